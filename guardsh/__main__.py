@@ -1,0 +1,3 @@
+from guardsh.shell.main import main
+
+main()

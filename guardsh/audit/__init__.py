@@ -1,0 +1,1 @@
+"""The audit trail: one hash-chained JSON record for each decision."""

@@ -1,0 +1,56 @@
+"""What goes into a record."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from guardsh.config import Config
+from guardsh.redact import redact, redact_arguments
+from guardsh.result import Request, Result
+
+VERSION = 1
+DECISIONS = ("allowed", "approved", "denied", "pending", "blocked")
+_MAX_COMMAND = 128 * 1024
+_MARGIN = 4096  # redacted along with what is kept, so that the cut cannot split a credential
+
+
+def make_record(
+    request: Request,
+    result: Result,
+    config: Config,
+    decision: str,
+    *,
+    prompted: bool = False,
+    script: str = "",
+    arguments: Sequence[str] = (),
+) -> dict[str, Any]:
+    truncated = len(request.command) > _MAX_COMMAND
+    return {
+        "v": VERSION,
+        "scan_id": os.urandom(8).hex(),
+        "time": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "command": redact(request.command[: _MAX_COMMAND + _MARGIN])[: _MAX_COMMAND if truncated else None],
+        "truncated": truncated,
+        "script": script or None,
+        "arguments": redact_arguments(arguments),
+        "cwd": request.working_directory,
+        "profile": config.profile,
+        "threshold": config.threshold,
+        "score": result.score,
+        "decision": decision,
+        "prompted": prompted,
+        "findings": [finding._asdict() for finding in result.findings],
+        "not_analyzed": [note._asdict() for note in result.not_analyzed],
+        "execution_context": request.execution_context,
+        "session_id": request.session_id,
+        "agent_id": request.agent_id,
+        "parent_agent_id": request.parent_agent_id,
+        "task_chain": list(request.task_chain),
+    }
+
+
+def digest(line: bytes) -> str:
+    """A record's hash: SHA-256 of its line, without the newline."""
+    return hashlib.sha256(line).hexdigest()

@@ -1,0 +1,97 @@
+"""`guardsh scan`: judge without running or recording."""
+
+import json
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from guardsh import config, report
+from guardsh.banner import banner
+from guardsh.cli import common
+from guardsh.explain import explanation
+from guardsh.limits import MAX_TEXT_BYTES
+from guardsh.result import ALLOW, Request, Result, refusal
+from guardsh.rules.book import Rulebook
+from guardsh.scan import Scanner, current_directory
+from guardsh.tomlfile import SettingsError
+
+_MAX_LINE_BYTES = 16 * MAX_TEXT_BYTES  # room for two texts at the limit, with every byte escaped
+
+
+def scan(
+    command: Annotated[str | None, typer.Argument(help="The command, as one argument.", show_default=False)] = None,
+    file: Annotated[
+        str | None, typer.Option("--file", metavar="FILE", help="Scan this script; - is standard input.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help="Answer one JSON request a line from standard input.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="Show each resolved invocation and its findings.")] = False,
+) -> None:
+    """Judge a command without running or recording it. Exits 0 if it would be allowed, and 1 if not."""
+    if (command is not None) + (file is not None) + jsonl != 1:
+        common.fail("give exactly one of COMMAND, --file and --jsonl")
+    if explain and (as_json or jsonl):
+        common.fail("--explain is text for people, so it does not go with --json or --jsonl")
+    if jsonl:
+        return _answer_lines()
+    request = Request.from_environment(_read(file) if file is not None else command or "", os.environ)
+    try:
+        scanner = _scanner(request, Rulebook(config.rule_folders()))
+    except SettingsError as error:
+        if as_json:
+            common.print_json(refusal(str(error)).to_json())
+        raise
+    scanner.judge.explaining = explain
+    result = scanner.scan(request, file="" if file in (None, "-") else file or "")
+    if as_json:
+        common.print_json(result.to_json())
+    elif sys.stdout.isatty():
+        common.console().print(banner(result, unicode=common.unicode()))
+    else:
+        print(report.plain(result, unicode=common.unicode()))
+    if explain:
+        common.say("\n" + explanation(scanner.judge.steps, scanner.walker.files))
+    raise typer.Exit(0 if result.action == ALLOW else 1)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(0 if path == "-" else path, "rb") as script:
+            return os.fsdecode(script.read(MAX_TEXT_BYTES + 1))
+    except OSError as error:
+        common.fail(f"{path}: {error.strerror}")
+
+
+def _scanner(request: Request, book: Rulebook) -> Scanner:
+    here = current_directory(os.environ)
+    directory = os.path.normpath(os.path.join(here, os.path.expanduser(request.working_directory or "")))
+    return Scanner(config.load(os.environ, directory), book, os.environ, directory)
+
+
+def _answer_lines() -> None:
+    book: Rulebook | SettingsError
+    try:
+        book = Rulebook(config.rule_folders())
+    except SettingsError as error:
+        book = error
+    while line := sys.stdin.buffer.readline(_MAX_LINE_BYTES):
+        if len(line) == _MAX_LINE_BYTES and not line.endswith(b"\n"):
+            while (rest := sys.stdin.buffer.readline(_MAX_LINE_BYTES)) and not rest.endswith(b"\n"):
+                pass
+            common.print_json(refusal("the request is longer than the limit of 64 MiB").to_json())
+        elif line.strip():
+            common.print_json(_answer(line, book).to_json())
+
+
+def _answer(line: bytes, book: Rulebook | SettingsError) -> Result:
+    if isinstance(book, SettingsError):
+        return refusal(str(book))
+    try:
+        request = Request.from_json(json.loads(line.decode("utf-8-sig", "surrogateescape")))
+        return _scanner(request, book).scan(request)
+    except (ValueError, RecursionError) as error:
+        return refusal(f"the request is not valid: {error}")
+    except SettingsError as error:
+        return refusal(str(error))

@@ -1,0 +1,123 @@
+"""The configuration layers, from the built-in defaults up to the environment."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from guardsh import trust
+from guardsh.flow.files import ancestors
+from guardsh.tomlfile import SettingsError, Table, read_text, suggestion
+
+PROJECT_FILE = ".guardsh.toml"
+PROFILES = ("observe", "dev", "agent", "ci")  # from the loosest to the tightest
+AGENT_MARKERS = ("CLAUDE_CODE_CHILD_SESSION", "CURSOR_AGENT", "GEMINI_CLI", "CODEX_THREAD_ID", "AGENT_SESSION_ID")
+
+_KEYS: dict[str, type] = {
+    "profile": str,
+    "threshold": int,
+    "prompt_timeout": int,
+    "audit_log": str,
+    "audit_max_bytes": int,
+    "bash": str,
+}
+_VARIABLES = ("profile", "threshold", "audit_log", "bash")
+
+
+class Config(NamedTuple):
+    profile: str
+    audit_log: str
+    threshold: int = 7
+    prompt_timeout: int = 60
+    audit_max_bytes: int = 10 * 1024 * 1024
+    bash: str | None = None
+    ignored: tuple[str, ...] = ()  # what an untrusted project's file asked for in vain
+
+
+def config_folders() -> list[str]:
+    """The system's folder, then the user's."""
+    return [platformdirs.site_config_dir("guardsh"), platformdirs.user_config_dir("guardsh")]
+
+
+def rule_folders() -> list[str]:
+    return [os.path.join(folder, "rules.d") for folder in config_folders()]
+
+
+def project_file(directory: str) -> str | None:
+    """The nearest one, here or above."""
+    return next(
+        (path for folder in ancestors(directory) if os.path.isfile(path := os.path.join(folder, PROJECT_FILE))), None
+    )
+
+
+def defaults(environment: Mapping[str, str]) -> Config:
+    if any(environment.get(marker) for marker in AGENT_MARKERS):
+        profile = "agent"
+    else:
+        profile = "dev" if environment.get("CI", "").lower() in ("", "0", "false") else "ci"
+    return Config(profile, os.path.join(platformdirs.user_state_dir("guardsh"), "audit.jsonl"))
+
+
+def load(environment: Mapping[str, str], directory: str, errors: list[SettingsError] | None = None) -> Config:
+    """Raises SettingsError for a broken layer, or given `errors`, adds it there and goes on without that layer."""
+    config = defaults(environment)
+    project = project_file(directory)
+    paths = [path for folder in config_folders() if os.path.lexists(path := os.path.join(folder, "config.toml"))]
+    layers = [(path, False) for path in paths] + [(project or "", True), (environment.get("GUARDSH_CONFIG", ""), False)]
+    for path, is_project in (*(layer for layer in layers if layer[0]), ("", False)):
+        try:
+            if not path:
+                return config._replace(**_from_environment(environment))
+            text = read_text(path)
+            settings = parse(text, path)
+            if is_project and not trust.is_trusted(path, text):
+                config = _tightened(config, settings, path)
+            else:
+                config = config._replace(**settings)
+        except SettingsError as error:
+            if errors is None:
+                raise
+            errors.append(error)
+    return config
+
+
+def parse(text: str, path: str) -> dict[str, Any]:
+    table = Table.parse(text, path)
+    table.check(_KEYS)
+    table.choice("profile", PROFILES)
+    table.between("threshold", 1, 10)
+    table.between("prompt_timeout", 1, 86_400)
+    table.between("audit_max_bytes", 1024, 1 << 40)
+    settings = dict(table.data)
+    for key in settings.keys() & {"audit_log", "bash"}:
+        if not settings[key] or "\0" in settings[key]:
+            table.fail(key, f"`{key}` must be a path")
+        settings[key] = os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(settings[key]))
+    return settings
+
+
+def _tightened(config: Config, settings: dict[str, Any], path: str) -> Config:
+    tighter = {
+        "threshold": settings.get("threshold", 11) <= config.threshold,
+        "profile": "profile" in settings and PROFILES.index(settings["profile"]) >= PROFILES.index(config.profile),
+    }
+    taken = {key: value for key, value in settings.items() if tighter.get(key)}
+    return config._replace(**taken, ignored=tuple(f"`{key}` in {path}" for key in settings if key not in taken))
+
+
+def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {
+        key: text for key in _VARIABLES if (text := environment.get("GUARDSH_" + key.upper(), "").strip())
+    }
+    if settings.get("profile", "dev") not in PROFILES:
+        raise SettingsError(
+            f"GUARDSH_PROFILE cannot be `{settings['profile']}`; {suggestion(settings['profile'], PROFILES)}"
+        )
+    if "threshold" in settings:
+        if settings["threshold"] not in map(str, range(1, 11)):
+            raise SettingsError(f"GUARDSH_THRESHOLD must be a whole number from 1 to 10, not `{settings['threshold']}`")
+        settings["threshold"] = int(settings["threshold"])
+    if "audit_log" in settings:
+        settings["audit_log"] = os.path.expanduser(settings["audit_log"])
+    return settings

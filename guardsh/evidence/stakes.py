@@ -1,0 +1,234 @@
+"""What is at stake where an effect lands.
+
+Looking can lower the stake only in a git work tree or a temp folder. Elsewhere the location decides, whether or not
+the path exists. Where looking fails or takes too long, the worse case is assumed and the message says so.
+"""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from guardsh.evidence import names
+from guardsh.evidence.places import Places, remote_kind
+from guardsh.evidence.repository import NoEvidenceError, find_root
+from guardsh.evidence.worktree import Loss, Worktrees, listed
+from guardsh.flow.call import Call
+from guardsh.flow.context import Context, Effect
+from guardsh.flow.files import Files, ancestors, matching, within
+from guardsh.flow.values import GLOB, HOLE, Mark, Value
+from guardsh.limits import Budget
+
+MAX_SECONDS = 2.0
+_EVERYTHING = re.compile(r"(?:/(?:\*+|\*\.\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$")
+_HARMLESS = ("tracked", "generated")
+_STREAMS = re.compile(r"/dev/(?:null|zero|full|tty\w*|std(?:in|out|err)|(?:fd|pts|tcp|udp)/.*)|/proc/self/fd/\d+")
+
+
+class Stake(NamedTuple):
+    kind: str
+    target: str
+    loss: str = ""
+
+
+class Evidence:
+    def __init__(self, files: Files, start: str, tmpdir: str | None) -> None:
+        self.files = files
+        self._start = os.path.realpath(start)
+        self._places = Places(files.home, self._start, tmpdir)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets what was seen, because the disk may have changed."""
+        self._looked: Worktrees | None = None
+
+    @property
+    def _worktrees(self) -> Worktrees:
+        self._looked = self._looked or Worktrees(self.files, self._start, Budget(MAX_SECONDS))
+        return self._looked
+
+    def stakes(self, effect: Effect, context: Context) -> list[Stake]:
+        found: list[Stake] = []
+        paths: list[str] = []
+        for target in effect.targets:
+            if not target.text.startswith("/") and all(each.mark("never") for each in context.directories):
+                continue
+            for path in self.files.paths(target, context):
+                mark = target.mark("found")
+                if _STREAMS.fullmatch(path) and effect.kind != "delete":
+                    continue
+                if context.host:
+                    found += self._remote(path, target, effect, context.host)
+                elif mark and target.text == posixpath.join(mark.detail, HOLE) and HOLE not in path[:-1]:
+                    found += self._found(path[:-1], mark, effect, GLOB in target.marks)
+                elif HOLE in path:
+                    found += self._partly_known(path, target, effect, context)
+                elif GLOB in target.marks:
+                    found += self._pattern(path, effect, hidden=context.state.maybe("option dotglob"))
+                else:
+                    paths.append(path)
+        return [*found, *self._known(paths, effect)]
+
+    def _remote(self, path: str, target: Value, effect: Effect, host: str) -> Iterator[Stake]:
+        plain = posixpath.normpath(path)
+        kind = remote_kind(_EVERYTHING.sub("", plain) if GLOB in target.marks else plain)
+        kind = "remote" if kind in ("root", "home") and not effect.recursive else kind
+        created = any(f"{host}:{plain}" in known for known in (self.files.made, self.files.written))
+        if kind != "temp" and (kind in ("root", "home", "device") or not created):
+            yield Stake(kind, f"{target.shown} on {host}")
+
+    def _pattern(self, pattern: str, effect: Effect, *, hidden: bool = False) -> list[Stake]:
+        folder = _EVERYTHING.sub("", pattern) or "/"
+        if folder != pattern and not re.search(r"[*?[]", folder):
+            real = self.files.follow(folder, last=True)
+            kind = self._places.kind(real)
+            if (kind in ("root", "home") and effect.recursive) or kind == "shared-temp":
+                return [Stake(kind, f"everything in {self.files.shown(real)}")]
+        matches = matching(pattern, hidden=hidden)
+        return list(self._known(matches or [pattern], effect))
+
+    def _partly_known(self, path: str, target: Value, effect: Effect, context: Context) -> Iterator[Stake]:
+        """Harmless if it is so whatever the unknown part turns out to be."""
+        plain = posixpath.normpath(path)
+        parts = plain.split("/")
+        tail = [part for part in plain.rpartition(HOLE)[2].split("/")[1:] if part] or parts[-1:]
+        if plain.startswith("/") and HOLE in plain and ".." not in path:
+            if self._places.kind(plain) == "device":
+                yield Stake("device", target.shown)
+                return
+            folder = self.files.follow(plain[: plain.index(HOLE)].rpartition("/")[0] or "/", last=True)
+            if self._is_temp(folder + "/x"):
+                return
+            stakes = self._pattern(plain.replace(HOLE, "*"), effect) if target.text.strip(HOLE + "/*") else None
+            if stakes is not None and all(stake.kind in _HARMLESS for stake in stakes):
+                yield from stakes
+                return
+        if not names.generated(tail):
+            yield Stake("unknown-in-script" if context.source.file else "unknown", target.shown)
+
+    def _found(self, root: str, mark: Mark, effect: Effect, is_pattern: bool) -> Iterator[Stake]:
+        from guardsh.evidence.finding import named_patterns, selected
+
+        patterns = named_patterns(mark.data)
+        if "-empty" in mark.data and "-o" not in mark.data and "!" not in mark.data and "-not" not in mark.data:
+            return
+        if patterns and all(names.generated(each.replace("*", "x").strip("/").split("/")) for each in patterns):
+            return
+        for folder in (matching(root.rstrip("/")) if is_pattern else []) or [root]:
+            real = self.files.follow(folder, last=True)
+            kind, shown = self._places.kind(real), self._worktrees.shown(real)
+            what = f"{listed(patterns)} under {shown}" if patterns else f"everything under {shown}"
+            if self._is_temp(real) or kind == "shared-temp":
+                continue
+            if kind in ("root", "home"):
+                yield Stake("personal" if patterns else kind, what)
+            elif not find_root(real):
+                yield Stake(kind, what)
+            else:
+                try:
+                    budget = self._worktrees.budget
+                    paths = list(selected(real, mark.detail, mark.data, budget, recursive=effect.recursive))
+                except (NoEvidenceError, OSError) as error:
+                    yield _assumed(what, error)
+                else:
+                    yield from self._known(paths, effect)
+
+    def _is_temp(self, path: str) -> bool:
+        """A temp folder is disposable, except for the repository being worked on."""
+        if self._places.kind(path) != "temp":
+            return False
+        project = find_root(self._start)
+        return not project or not (within(path, project) or within(project, path))
+
+    def _known(self, paths: Iterable[str], effect: Effect) -> Iterator[Stake]:
+        files, looks = self.files, effect.kind in ("delete", "overwrite")
+        by_root: dict[str, list[str]] = defaultdict(list)
+        by_kind: dict[str, list[str]] = defaultdict(list)
+        reals = [files.follow(path, last=effect.kind not in ("delete", "move")) for path in paths]
+        # What was moved here, or copied here and then removed, is lost with this path.
+        carried = [
+            source
+            for copy, source in files.copies.items()
+            if source in files.vacated and any(within(copy, real) for real in reals)
+        ]
+        carried = carried if effect.kind == "delete" else []
+        for copy in [copy for copy in files.copies if carried and any(within(copy, real) for real in reals)]:
+            del files.copies[copy]
+        for real in dict.fromkeys((*reals, *carried)):
+            kind = self._places.kind(real)
+            exists = os.path.lexists(real)
+            if looks and kind != "device" and real not in carried and self._loses_nothing(real, kind, effect):
+                continue
+            if self._is_temp(real):
+                continue
+            root = find_root(real) if kind not in ("root", "home", "device", "shared-temp") else None
+            if kind == "temp" and not root:  # a folder above the repository being worked on
+                real = root = find_root(self._start) or real
+            if not root or (not looks and kind == "system" and root.count("/") < 2):
+                by_kind[kind].append(self._worktrees.shown(real) if kind not in ("root", "home") else files.shown(real))
+            elif looks and exists:
+                by_root[root].append(real)
+        for kind, shown in by_kind.items():
+            yield Stake(kind, listed(shown))
+        for root, group in by_root.items():
+            yield from self._in_git(root, group, effect)
+
+    def _loses_nothing(self, path: str, kind: str, effect: Effect) -> bool:
+        files = self.files
+        if effect.kind == "overwrite":
+            gone = any(each in files.vacated for each in ancestors(path))
+            backed_up = any(source == path for source in files.copies.values())
+            return gone or backed_up or not os.path.isfile(path) or not os.path.getsize(path)
+        if os.path.islink(path):
+            return kind != "system"
+        if os.path.lexists(path):
+            return os.path.isdir(path) and not effect.recursive
+        return kind not in ("root", "home") and (path in files.made or path in files.written or path in files.links)
+
+    def _in_git(self, root: str, paths: list[str], effect: Effect) -> Iterator[Stake]:
+        shown = listed([self._worktrees.shown(path) for path in paths])
+        loss = Loss()
+        try:
+            self._worktrees.loss(root, paths, loss, data_only=effect.kind == "overwrite")
+        except (NoEvidenceError, OSError) as error:
+            if not all(names.generated(os.path.relpath(path, root).split("/")) for path in paths):
+                yield _assumed(shown, error)
+            return
+        if loss.unsaved or loss.history or loss.committed:
+            yield Stake("unsaved" if loss.unsaved or loss.history else "tracked", shown, loss.describe())
+
+    def git_losses(self, question: str, call: Call, operands: Sequence[Value]) -> Iterator[str]:
+        """What a git command would discard, for each directory that it may run in."""
+        from guardsh.evidence.discards import QUESTIONS, Question
+        from guardsh.flow.programs.git import working_context
+
+        context = working_context(call)
+        for directory in (each for each in context.directories if not each.mark("never")):
+            folder = os.path.realpath(directory.text) if directory.known and not context.host else None
+            root = find_root(folder) if folder and os.path.isdir(folder) else None
+            fresh = (
+                folder
+                and not os.path.isdir(folder)
+                and any(each in self.files.made for each in (directory.text, folder))
+            )
+            if fresh or (folder and not root and folder != self._start and self._is_temp(folder)):
+                continue
+            try:
+                if not folder or not root:
+                    raise NoEvidenceError(
+                        f"no repository can be seen in {context.host or self.files.shown(directory.shown)}"
+                    )
+                repository, saved = self._worktrees.repository(root), self.files.saved.get(root, set())
+                loss = QUESTIONS[question](Question(self._worktrees, repository, folder, call.parsed, operands, saved))
+            except (NoEvidenceError, OSError) as error:
+                loss = f"work that may not be saved anywhere else (assumed, because {error})"
+            if loss:
+                yield loss
+
+
+def _assumed(target: str, error: Exception) -> Stake:
+    return Stake("unsaved", target, f"{target}, which may hold work that is not in git (assumed, because {error})")

@@ -1,0 +1,1 @@
+"""Walks the tree without running it: values, directories, wrappers, nested scripts and data flow."""

@@ -1,0 +1,115 @@
+"""A simple command: expands it, then finds what its name means. An alias, a function, a builtin or a program."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from guardsh.flow import builtins, declared, programs, variables
+from guardsh.flow.call import Call
+from guardsh.flow.conditions import tested
+from guardsh.flow.context import SUCCESS, Context, Effect, Outcome
+from guardsh.flow.expand import Expander
+from guardsh.flow.files import matching
+from guardsh.flow.programs.shells import run_file
+from guardsh.flow.redirects import redirected
+from guardsh.flow.state import ON
+from guardsh.flow.values import GLOB, HOLE, Choices, Value, combinations, derived
+from guardsh.syntax import tree
+
+if TYPE_CHECKING:
+    from guardsh.flow.walk import Walker
+
+# Taken to succeed, so that `mkdir x && cd x` leaves no doubt about the directory.
+_RELIABLE = {"mkdir", "rm", "touch", "echo", "printf", "true", ":"}
+
+
+def simple(walker: Walker, node: tree.Simple, context: Context) -> Outcome:
+    first = tree.bare(node.words[0]) if node.words else None
+    if first in variables.DECLARATIONS:
+        return redirected(walker, node.redirects, context, partial(variables.declare_words, walker, node))
+    expander = Expander(walker, context)
+    slots = [expander.fields(word) for word in node.words if not isinstance(word, tree.Assignment)]
+    argvs = [[value for array in choice for value in array] for choice in combinations(slots)]
+    outcome = redirected(walker, node.redirects, context, partial(_assign_and_run, walker, node, argvs))
+    if first in ("[", "test"):
+        return tested(node.words[1 : -1 if first == "[" else None], context)._replace(settled=outcome.settled)
+    return outcome
+
+
+def _assign_and_run(walker: Walker, node: tree.Simple, argvs: list[list[Value]], context: Context) -> Outcome:
+    state = context.state
+    hidden: dict[str, Choices] = {}
+    for assignment in node.assignments:
+        if any(argvs):
+            hidden = {key: state.get(key) for key in (assignment.name, "export " + assignment.name)} | hidden
+            state.set("export " + assignment.name, ON)
+        variables.assign(walker, assignment, context)
+    if not any(argvs):
+        substitutes = any(
+            isinstance(part, tree.Substitution) for each in node.assignments for word in each.values for part in word
+        )
+        return SUCCESS._replace(failed={}) if substitutes else SUCCESS
+    walks = [partial(run, walker, argv, context) for argv in argvs if argv]
+    name = tree.bare(node.words[0])
+    if name and ("alias", name) not in walker.active:
+        # Whether bash expands aliases here depends on options and on the line, so both readings are judged.
+        walks += [
+            partial(_alias, walker, text, argv, context) for text in state.scalars("alias " + name) for argv in argvs
+        ]
+    outcome = walks[0]() if len(walks) == 1 else walker.branches(context, walks)
+    state.apply(hidden)
+    state.set("_", tuple(dict.fromkeys((argv[-1],) for argv in argvs if argv)))
+    return outcome
+
+
+def _alias(walker: Walker, text: Value, argv: list[Value], context: Context) -> Outcome:
+    context.state.set("__guardsh_alias_arguments", (tuple(argv[1:]),))
+    arguments = ' "${__guardsh_alias_arguments[@]}"' if argv[1:] else ""
+    with walker.entered("alias", argv[0].text):
+        return walker.run_text(text.with_text(text.text + arguments), context)
+
+
+def run(walker: Walker, argv: Sequence[Value], context: Context) -> Outcome:
+    definitions = context.state.get("function " + argv[0].text)
+    walks = [
+        partial(walker.functions.call, each[0], argv[1:], context) if each else partial(builtin, walker, argv, context)
+        for each in definitions
+    ]
+    return walks[0]() if len(walks) == 1 else walker.branches(context, walks)
+
+
+def builtin(walker: Walker, argv: Sequence[Value], context: Context) -> Outcome:
+    """Runs the builtin of this name, or else the program."""
+    name = argv[0].text
+    if name not in builtins.BUILTINS:
+        hashed = context.state.scalars("hash " + name)
+        outcome = external(walker, [*(hashed[:1] or argv[:1]), *argv[1:]], context)
+        return outcome._replace(failed=None) if name in _RELIABLE else outcome
+    call = Call(walker, argv[0], argv[1:], context)
+    walker.observer.invocation(call)
+    return builtins.BUILTINS[name](call)
+
+
+def external(walker: Walker, argv: Sequence[Value], context: Context) -> Outcome:
+    name = argv[0]
+    if name.mark("never"):
+        return Outcome()
+    if GLOB in name.marks and "/" in name.text and not context.host:
+        found = [match for path in walker.files.paths(name, context) for match in matching(path)]
+        name = Value(found[0]) if found else name
+    if HOLE in name.text.rpartition("/")[2]:
+        walker.functions.any_may_run = True
+        if name.text.startswith(HOLE):
+            walker.effect(Effect("execute", (Value("a shell"),), name), context)
+        walker.observer.unseen("the name of a program is known only at run time", context)
+        return Outcome((derived([context.stdin]),))
+    call = Call(walker, name, argv[1:], context)
+    if "/" in name.text and (outcome := run_file(call)):
+        walker.observer.invocation(call)
+        return outcome
+    walker.observer.invocation(call)
+    outcome = declared.apply(call)
+    model = programs.model(call.program)
+    return (model and model(call)) or outcome or Outcome((derived([context.stdin]),))

@@ -1,0 +1,144 @@
+"""The disk as the command would leave it so far: what it wrote, made, linked and moved, over the real one."""
+
+import glob
+import os
+import posixpath
+import stat
+from collections.abc import Iterator
+from itertools import islice
+
+from guardsh.flow.context import Context
+from guardsh.flow.patterns import portable
+from guardsh.flow.secrets import secret_mark
+from guardsh.flow.values import GLOB, HOLE, UNKNOWN, Mark, Value, joined
+
+MAX_FILE_BYTES = 256 * 1024
+_MAX_MATCHES = 5000
+_STDIN = {"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The path, then each folder above it."""
+    yield path
+    while (parent := posixpath.dirname(path)) not in (path, ""):
+        path = parent
+        yield path
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def matching(pattern: str, *, hidden: bool = False) -> list[str]:
+    return sorted(islice(glob.iglob(portable(pattern), include_hidden=hidden), _MAX_MATCHES))
+
+
+class Files:
+    """Paths on another host are kept apart by a `host:` prefix, and are never looked up on this disk."""
+
+    def __init__(self, home: str) -> None:
+        self.home = home
+        self.written: dict[str, Value] = {}
+        self.made: set[str] = set()  # folders that will exist
+        self.links: dict[str, str] = {}
+        self.copies: dict[str, str] = {}  # destination to source, for moves too
+        self.vacated: set[str] = set()  # moved away or deleted already
+        self.saved: dict[str, set[str]] = {}  # by repository: which kinds of change were stashed or committed
+
+    def paths(self, value: Value, context: Context) -> list[str]:
+        """The absolute spellings of a path, one for each directory that the shell may be in."""
+        if value.text.startswith(("/", HOLE)) or (context.host and value.text.startswith("~")):
+            return [value.text]
+        escape = glob.escape if GLOB in value.marks else str
+        return [posixpath.join(escape(directory.text), value.text) for directory in context.directories]
+
+    def keys(self, value: Value, context: Context) -> list[str]:
+        prefix = context.host + ":" if context.host else ""
+        return [prefix + posixpath.normpath(path) for path in self.paths(value, context)]
+
+    def follow(self, path: str, *, last: bool) -> str:
+        """The real path, through links that the command makes too. `last` follows the final part as well."""
+        last = last or path.endswith(("/", "/.", "/.."))
+        if self.links:
+            plain = posixpath.normpath(path)
+            link = next((each for each in ancestors(plain) if each in self.links and (last or each != plain)), None)
+            path = self.links[link] + plain[len(link) :] if link else path
+        if last:
+            return os.path.realpath(path)
+        return posixpath.join(os.path.realpath(posixpath.dirname(path)), posixpath.basename(path))
+
+    def is_directory(self, key: str) -> bool:
+        return key in self.made or (key.startswith("/") and key not in self.vacated and os.path.isdir(key))
+
+    def make(self, folder: Value, context: Context) -> None:
+        for key in self.keys(folder, context):
+            self.made.update(ancestors(key))
+            self.vacated.discard(key)
+
+    def write(self, target: Value, content: Value, context: Context, *, append: bool = False) -> None:
+        for key in self.keys(target, context):
+            if key == HOLE or key == "/dev/null":
+                continue
+            if append:
+                before = self.written.get(key)
+                exists = key.startswith("/") and os.path.lexists(key)
+                self.written[key] = joined([before or Value(HOLE + "\n" if exists else ""), content])
+            else:
+                self.written[key] = content
+
+    def remove(self, target: Value, context: Context) -> None:
+        keys = self.keys(target, context)
+        if len(keys) == 1 and not context.conditions:
+            self.vacated.add(keys[0])
+            self.made.discard(keys[0])
+
+    def read(self, source: Value, context: Context) -> Value:
+        """A file's content. What is on the real disk is only named here; `load` fetches it."""
+        if source.text in _STDIN:
+            return context.stdin
+        if source.text.startswith(("/dev/tcp/", "/dev/udp/")):
+            return UNKNOWN.marked(Mark("download", source.shown.split("/")[3]))
+        contents = [self._content(key, source) for key in self.keys(source, context)]
+        return joined(list(dict.fromkeys(contents)), "\n")
+
+    def _content(self, key: str, source: Value) -> Value:
+        shown = self.shown(source.shown)
+        content = self.written.get(key) or UNKNOWN.marked(Mark("file", key))
+        names = [key, self.links.get(key, key)]
+        if key.startswith("/") and GLOB in source.marks:
+            names += matching(key)
+        elif key.startswith("/") and os.path.islink(key):
+            names.append(os.path.realpath(key))
+        if found := source.mark("found"):
+            names += [word for word in found.data if not word.startswith("-")]
+        marks = [mark for name in names if (mark := secret_mark(name, shown))]
+        if key == self.home:
+            marks.append(Mark("secret", "the home folder"))
+        if key in self.made:
+            marks += [mark for path, inner in self.written.items() if within(path, key) for mark in inner.origins]
+        return content.marked(*marks)
+
+    def load(self, content: Value) -> Value:
+        """The content with its text, if it is that of a readable file within the size limit."""
+        files = [mark.detail for mark in content.marks if mark.kind == "file"]
+        if not files or content.text.strip(HOLE + "\n"):
+            return content
+        texts = [text_of(path) for path in sorted(files)]
+        return Value("\n".join(HOLE if text is None else text for text in texts), content.origins)
+
+    def shown(self, path: str) -> str:
+        return "~" + path[len(self.home) :] if self.home != "/" and within(path, self.home) else path
+
+
+def text_of(path: str) -> str | None:
+    """A regular file's text. Opening anything else could block, or use up what the command was going to read."""
+    try:
+        status = os.stat(path)
+        if not path.startswith("/") or path.startswith(("/proc/", "/dev/fd/")):
+            return None
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+            return None
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read(MAX_FILE_BYTES))
+    except (OSError, ValueError):
+        return None

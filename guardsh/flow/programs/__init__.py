@@ -1,0 +1,56 @@
+"""Models of the programs that a `[[program]]` table cannot describe. Each is imported when first needed.
+
+A model reports effects and inner commands through its Call. It returns the outcome if it knows what is printed.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+
+from guardsh.flow.call import Call
+from guardsh.flow.context import Outcome
+
+Model = Callable[[Call], Outcome | None]
+
+_MODELS = {
+    "shells.shell": "sh bash dash ash ksh mksh zsh rbash fish csh tcsh guardsh",
+    "shells.env": "env",
+    "text.echo": "echo",
+    "text.printf": "printf",
+    "text.decode": "base64 base32 xxd rev",
+    "text.translate": "tr",
+    "text.printenv": "printenv",
+    "paths.pwd": "pwd",
+    "paths.dirname": "dirname",
+    "paths.basename": "basename",
+    "paths.realpath": "realpath readlink",
+    "paths.mktemp": "mktemp",
+    "paths.which": "which",
+    "paths.ls": "ls",
+    "copying.copy": "cp mv install",
+    "copying.link": "ln",
+    "copying.transfer": "rsync scp",
+    "archives.tar": "tar bsdtar",
+    "http.curl": "curl",
+    "http.wget": "wget",
+    "batches.find": "find",
+    "batches.fd": "fd fdfind",
+    "batches.xargs": "xargs",
+    "batches.parallel": "parallel",
+    "git.git": "git",
+    "interpreters.interpreter": "python pypy node nodejs deno perl ruby php lua pwsh osascript awk mawk nawk",
+}
+_BY_PROGRAM = {program: name for name, names in _MODELS.items() for program in names.split()}
+
+
+def has_model(program: str) -> bool:
+    return program in _BY_PROGRAM
+
+
+@cache
+def model(program: str) -> Model | None:
+    if program not in _BY_PROGRAM:
+        return None
+    module, function = _BY_PROGRAM[program].split(".")
+    found: Model = getattr(import_module(f"{__name__}.{module}"), function)
+    return found

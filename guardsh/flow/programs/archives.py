@@ -1,0 +1,38 @@
+"""tar: what goes into an archive keeps its marks, and some options run commands."""
+
+from __future__ import annotations
+
+import posixpath
+
+from guardsh.flow.call import Call
+from guardsh.flow.context import SILENT, Outcome
+from guardsh.flow.values import Value, derived
+
+
+def tar(call: Call) -> Outcome | None:
+    arguments = list(call.arguments)
+    if arguments and arguments[0].text.isalpha():  # the old style: `tar czf FILE`
+        letters, rest = arguments[0].text, arguments[1:]
+        arguments = [
+            word
+            for letter in letters
+            for word in (Value("-" + letter), *([rest.pop(0)] if letter in "fCTX" and rest else []))
+        ]
+        arguments += rest
+    parsed = call.walker.book.program("tar").parse(arguments)
+    for action in parsed.values("--checkpoint-action"):
+        if action.text.startswith("exec="):
+            call.shell(action.with_text(action.text.removeprefix("exec=")))
+    for option in ("--to-command", "--use-compress-program", "--info-script"):
+        for script in parsed.values(option):
+            call.shell(script, context=call.child()._replace(stdin=derived([call.context.stdin])))
+    archive = parsed.value("-f") or Value("-")
+    if parsed.rehearsal or not any(map(parsed.has, ("-c", "-r", "-u"))):
+        return Outcome((derived([call.read(archive)]),)) if parsed.has("-O") else None
+    folder = parsed.value("-C")
+    members = [each.with_text(posixpath.join(folder.text, each.text)) if folder else each for each in parsed.operands]
+    content = derived(map(call.read, members))
+    if archive.text == "-":
+        return Outcome((content,))
+    call.effect("overwrite" if parsed.has("-c") else "write", archive, content=content)
+    return SILENT

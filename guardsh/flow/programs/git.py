@@ -1,0 +1,110 @@
+"""git: aliases, settings that run commands, and what a step does to the files that later steps see."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+import shlex
+
+from guardsh.evidence.repository import find_root, read_alias
+from guardsh.flow.call import Call
+from guardsh.flow.context import Context, Outcome
+from guardsh.flow.state import CWD
+from guardsh.flow.values import HOLE, Value, joined
+
+_RUNS_A_COMMAND = re.compile(
+    r"""(?ix) core\.(?:sshcommand|pager|editor|fsmonitor|askpass|gitproxy) | sequence\.editor | pager\..+ | gpg\.program
+            | diff\.external | diff\..+\.(?:command|textconv) | filter\..+\.(?:clean|smudge|process) | merge\..+\.driver
+            | credential\.(?:.+\.)?helper | uploadpack\.packobjectshook"""
+)
+# git ignores an alias with the name of one of its own commands, so these need no look-up.
+_BUILT_IN = re.compile(
+    """add|am|apply|archive|bisect|blame|branch|cat-file|check-ignore|checkout|cherry|cherry-pick|clean|clone|commit
+    |config|describe|diff|diff-tree|fetch|for-each-ref|format-patch|gc|grep|init|log|ls-files|ls-remote|ls-tree|merge
+    |merge-base|mv|pull|push|rebase|reflog|remote|reset|restore|rev-list|rev-parse|revert|rm|shortlog|show|show-ref
+    |stash|status|submodule|switch|symbolic-ref|tag|update-ref|version|worktree""",
+    re.VERBOSE,
+)
+
+
+def working_context(call: Call) -> Context:
+    """The call's context, in the directory that `-C` and `--work-tree` choose."""
+    folders = [*call.parsed.values("--directory"), *call.parsed.values("--work-tree")]
+    if not folders:
+        return call.context
+    return call.child(directory=Value(posixpath.join(*(folder.text for folder in folders))))
+
+
+def git(call: Call) -> Outcome | None:
+    parsed = call.parsed
+    settings = {}
+    for setting in parsed.values("--config"):
+        key, _, text = setting.text.partition("=")
+        settings[key.lower()] = setting.with_text(text)
+        if _RUNS_A_COMMAND.fullmatch(key):
+            call.shell(setting.with_text(text.removeprefix("!")))
+    if not parsed.operands or parsed.rehearsal:
+        return None
+    context = working_context(call)
+    verb, *operands = parsed.operands
+    if not _BUILT_IN.fullmatch(verb.text):
+        return _alias(call, context, settings.get("alias." + verb.text.lower()))
+    roots = (
+        [find_root(each.text) for each in context.directories]
+        if verb.text in ("rev-parse", "stash", "commit", "add")
+        else []
+    )
+    match verb.text:
+        case "rev-parse" if parsed.has("--show-toplevel") and not context.host:
+            return Outcome(tuple(Value((root or HOLE) + "\n") for root in roots))
+        case "clone" if operands:
+            name = posixpath.basename(operands[0].text.rstrip("/")).removesuffix(".git")
+            call.files.make(operands[-1] if len(operands) > 1 else Value(name), context)
+        case "init":
+            call.files.make(operands[0] if operands else Value("."), context)
+        case "worktree" if len(operands) > 1 and operands[0].text == "add":
+            call.files.make(operands[1], context)
+        case "stash" | "commit" | "add" if len(roots) == 1 and roots[0]:
+            _note_saved(call, verb.text, operands, call.files.saved.setdefault(roots[0], set()))
+        case "submodule" | "bisect" if len(operands) > 1 and operands[0].text in ("foreach", "run"):
+            script = joined(call.arguments[parsed.positions[2] :], " ")
+            return call.shell(script, context=call.child(directory=Value(HOLE)) if verb.text == "submodule" else None)
+        case "rebase":
+            for script in parsed.values("--exec"):
+                call.shell(script)
+    return None
+
+
+def _note_saved(call: Call, verb: str, operands: list[Value], saved: set[str]) -> None:
+    """After `git stash` or `git commit -a`, a discard later in the same command has nothing to lose."""
+    parsed, words = call.parsed, [value.text for value in operands]
+    if verb == "add" and (parsed.has("--all") or words == ["."]):
+        saved.add("staged")
+    elif verb == "commit" and not words:
+        saved |= {"edits", "untracked"} if "staged" in saved else {"edits"} if parsed.has("--all") else set()
+    elif verb == "stash" and (words in ([], ["push"]) or words[0] == "save") and not parsed.has("--patch"):
+        saved |= {"edits", "stash", "untracked"} if parsed.has("-u") or parsed.has("--all") else {"edits", "stash"}
+    elif verb == "stash" and words[:1] in (["pop"], ["apply"]):
+        saved -= {"edits", "untracked"}
+
+
+def _alias(call: Call, context: Context, definition: Value | None) -> Outcome | None:
+    name, position = call.parsed.operands[0].text, call.parsed.positions[0]
+    folder = context.directories[0].text
+    if definition is None and not context.host and os.path.isdir(folder):
+        text = read_alias(name, folder, call.files.home, call.walker.budget)
+        definition = Value(text) if text else None
+    if definition is None or ("git alias", name) in call.walker.active:
+        return None
+    before, after = call.arguments[:position], call.arguments[position + 1 :]
+    with call.walker.entered("git alias", name):
+        if definition.text.startswith("!"):
+            inner = call.child()
+            inner.state.put(CWD, Value(find_root(folder) or folder))
+            script = definition.text[1:] + (' "$@"' if after else "")
+            return call.shell(definition.with_text(script), [call.name, *after], inner)
+        try:
+            return call.run([call.name, *before, *map(Value, shlex.split(definition.text)), *after])
+        except ValueError:
+            return None  # git refuses an alias with an open quote

@@ -1,0 +1,78 @@
+"""Programs that print a path which the scan can work out for itself."""
+
+from __future__ import annotations
+
+import posixpath
+
+from guardsh.flow.call import Call
+from guardsh.flow.context import Outcome
+from guardsh.flow.values import EMPTY, GLOB, HOLE, UNKNOWN, Value, joined
+
+
+def _lines(values: list[Value]) -> Outcome:
+    return Outcome((joined([value.with_text(value.text + "\n") for value in values]),))
+
+
+def pwd(call: Call) -> Outcome:
+    return Outcome(tuple(value.with_text(value.text + "\n") for value in call.context.directories))
+
+
+def dirname(call: Call) -> Outcome:
+    def parent(value: Value) -> Value:
+        text = value.text.rstrip("/") or value.text
+        return value.with_text(HOLE if text.endswith(HOLE) else posixpath.dirname(text) or ".")
+
+    return _lines([parent(value) for value in call.parsed.operands])
+
+
+def basename(call: Call) -> Outcome:
+    path, *suffix = call.parsed.operands or [EMPTY]
+    name = posixpath.basename(path.text.rstrip("/"))
+    return _lines([path.with_text(name.removesuffix(suffix[0].text) if suffix else name)])
+
+
+def realpath(call: Call) -> Outcome:
+    parsed = call.parsed
+    resolves = call.program == "realpath" or any(map(parsed.has, ("-f", "-e", "-m")))
+    if (
+        len(parsed.operands) != 1
+        or not resolves
+        or call.context.host
+        or any("relative" in key for key in parsed.options)
+    ):
+        return Outcome()
+    value = parsed.operands[0]
+    paths = call.files.paths(value, call.context)
+    return Outcome(
+        tuple(value.with_text((path if HOLE in path else call.files.follow(path, last=True)) + "\n") for path in paths)
+    )
+
+
+def mktemp(call: Call) -> Outcome:
+    parsed = call.parsed
+    template = parsed.operands[0].text if parsed.operands else "tmp.XXXXXXXXXX"
+    folder = parsed.value("-p") or parsed.value("--tmpdir")
+    if not (folder and folder.text) and (not parsed.operands or folder or parsed.has("-t")):
+        known = (value for value in call.context.state.scalars("TMPDIR") if value.text and value.known)
+        folder = next(known, Value("/tmp"))
+    name = template.replace("XXX", f"{call.context.span[0]:03}", 1)  # two calls must not name one file
+    path = Value(posixpath.join(folder.text, name) if folder else name)
+    if parsed.has("-d"):
+        call.files.make(path, call.context)
+    else:
+        call.files.write(path, EMPTY, call.context)
+    return _lines([path])._replace(failed=None)
+
+
+def which(call: Call) -> Outcome:
+    return _lines([value.with_text(posixpath.join("/usr/bin", value.text)) for value in call.parsed.operands])
+
+
+def ls(call: Call) -> Outcome:
+    parsed = call.parsed
+    if not call.context.captured or set("".join(parsed.options)) - set("-1dtrS"):
+        return Outcome()
+    names = [value if GLOB in value.marks or parsed.has("-d") else UNKNOWN for value in parsed.operands] or [
+        Value("*").marked(GLOB)
+    ]
+    return _lines(names)

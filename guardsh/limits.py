@@ -1,0 +1,43 @@
+"""What one scan may spend, and the errors for text that it cannot read."""
+
+import time
+
+MAX_TEXT_BYTES = 4 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_SECONDS = 5.0
+
+TOO_LONG = "the text is longer than the limit of 4 MiB"
+TOO_DEEP = f"the nesting is deeper than the limit of {MAX_DEPTH}"
+TOO_SLOW = f"the scan passed its time limit of {MAX_SECONDS:g} s"
+
+
+class UnreadableError(Exception):
+    """The text could not be read as bash. The message says why."""
+
+
+class LimitError(Exception):
+    """The text is past a limit, so no other reader is worth trying. The message names the limit."""
+
+
+class Budget:
+    """The time and the nesting left to one scan. `with budget:` goes one level deeper."""
+
+    def __init__(self, seconds: float = MAX_SECONDS) -> None:
+        self._end = time.monotonic() + seconds
+        self._depth = 0
+
+    def remaining(self) -> float:
+        return self._end - time.monotonic()
+
+    def check(self) -> None:
+        if time.monotonic() > self._end:
+            raise LimitError(TOO_SLOW)
+
+    def __enter__(self) -> None:
+        self.check()
+        if self._depth >= MAX_DEPTH:
+            raise LimitError(TOO_DEEP)
+        self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1

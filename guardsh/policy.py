@@ -1,0 +1,29 @@
+"""From findings to an action, as the profile says."""
+
+from collections.abc import Iterable
+
+from guardsh.config import Config
+from guardsh.result import ALLOW, BLOCK, REQUIRE_APPROVAL, Finding, NotAnalyzed, Result
+
+
+def decide(
+    findings: Iterable[Finding], notes: Iterable[NotAnalyzed], config: Config, *, unreadable: bool, production: bool
+) -> Result:
+    ranked = sorted(
+        map(_in_production, findings) if production else findings, key=lambda each: (-each.score, each.span)
+    )
+    score = ranked[0].score if ranked else 1
+    if unreadable:  # what could not be read may be anything, so it is never shown as safe
+        score = max(score, 7)
+    if config.profile == "observe" or (score < config.threshold and not unreadable):
+        action = ALLOW
+    elif config.profile == "ci" or (config.profile == "agent" and score == 10):
+        action = BLOCK
+    else:
+        action = REQUIRE_APPROVAL
+    return Result(score, action, tuple(ranked), tuple(notes), unreadable)
+
+
+def _in_production(finding: Finding) -> Finding:
+    changes = 4 <= finding.score < 9 and finding.category not in ("secret", "info")
+    return finding._replace(score=finding.score + 1) if changes else finding

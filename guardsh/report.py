@@ -1,0 +1,72 @@
+"""A result in plain words. The rich banner and the refusal on standard error are both made from these."""
+
+import unicodedata
+from collections.abc import Mapping
+
+from guardsh.result import Finding, NotAnalyzed, Result
+
+_MARKS = {"safe": "🟢", "caution": "🟡", "danger": "🔴", "bullet": "•", "unseen": "⚪", "dash": "—"}
+_PLAIN_MARKS = {"safe": "[ok]", "caution": "[!]", "danger": "[!!]", "bullet": "*", "unseen": "[?]", "dash": "-"}
+_MAX_FINDINGS = 8
+
+
+def speaks_unicode(environment: Mapping[str, str]) -> bool:
+    """By the caller's locale. Python's own idea of it says UTF-8 even in the C locale."""
+    locale = next(filter(None, map(environment.get, ("LC_ALL", "LC_CTYPE", "LANG"))), "")
+    return "utf8" in locale.lower().replace("-", "")
+
+
+def mark(name: str, *, unicode: bool) -> str:
+    return (_MARKS if unicode else _PLAIN_MARKS)[name]
+
+
+def printable(text: str, *, unicode: bool = True) -> str:
+    """Escapes what could move the cursor, change the text's direction or hide part of it."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(_escaped(char, unicode) for char in (text if unicode else text.replace("…", "...")))
+
+
+def _escaped(char: str, unicode: bool) -> str:
+    if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
+        return f"\\x{ord(char) - 0xDC00:02x}"
+    if char == " " or (unicodedata.category(char)[0] not in "CZ" and (unicode or char.isascii())):
+        return char
+    return char.encode("unicode_escape").decode("ascii")
+
+
+def heading(result: Result, *, unicode: bool) -> str:
+    dash = mark("dash", unicode=unicode)
+    return f"{mark(result.band, unicode=unicode)} {result.score}/10 {result.band.upper()} {dash} guardsh [bash]"
+
+
+def shown_findings(result: Result) -> list[Finding]:
+    """The worst few, without repeating a message."""
+    distinct = {(finding.message, finding.file): finding for finding in reversed(result.findings)}
+    return [finding for finding in result.findings if distinct[finding.message, finding.file] is finding][
+        :_MAX_FINDINGS
+    ]
+
+
+def finding_line(finding: Finding, *, unicode: bool) -> str:
+    place = f" ({finding.file}:{finding.line})" if finding.file else ""
+    mitre = f" [MITRE {finding.mitre}]" if finding.mitre else ""
+    return printable(f"[{finding.analyzer}] {finding.message}{place}{mitre} [{finding.score}/10]", unicode=unicode)
+
+
+def note_line(note: NotAnalyzed, *, unicode: bool) -> str:
+    return printable(f"[{note.analyzer}] not analyzed {mark('dash', unicode=unicode)} {note.reason}", unicode=unicode)
+
+
+def safer_line(result: Result, *, unicode: bool) -> str:
+    safer = result.findings[0].safer if result.findings else None
+    return printable(f"Safer: {safer}", unicode=unicode) if safer else ""
+
+
+def plain(result: Result, *, unicode: bool) -> str:
+    lines = [
+        f"{mark('bullet', unicode=unicode)} {finding_line(each, unicode=unicode)}" for each in shown_findings(result)
+    ]
+    lines += [f"{mark('unseen', unicode=unicode)} {note_line(each, unicode=unicode)}" for each in result.not_analyzed]
+    lines += filter(None, [safer_line(result, unicode=unicode)])
+    return "\n  ".join([heading(result, unicode=unicode), *lines])

@@ -1,0 +1,1 @@
+"""Loads rules.d, parses options, and matches invocations and effects against the rules."""

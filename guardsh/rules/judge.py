@@ -1,0 +1,147 @@
+"""Hears each invocation and effect of a walk, and turns those that match a rule into findings."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from guardsh.evidence.stakes import Evidence
+from guardsh.flow.call import Call
+from guardsh.flow.context import FILE_EFFECTS, Context, Effect
+from guardsh.flow.files import matching
+from guardsh.flow.values import GLOB, HOLE
+from guardsh.redact import redact
+from guardsh.result import BUILTIN, Finding, NotAnalyzed
+from guardsh.rules.book import Rulebook
+from guardsh.rules.conditions import search
+from guardsh.rules.format import Rule
+
+_MAX_PER_RULE = 20
+_MAX_NOTES = 20
+_MAX_FIELD = 160
+_DORMANT_SCORE = 6
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+
+
+class Judge:
+    """`own_paths` are the files and folders that guardsh depends on; `{guardsh}` in a rule's paths means them."""
+
+    def __init__(self, book: Rulebook, evidence: Evidence, own_paths: Callable[[], Sequence[str]]) -> None:
+        self._book = book
+        self.evidence = evidence
+        self._find_own_paths = own_paths
+        self.explaining = False
+        self._from_traps: set[tuple[str, str]] = set()
+        self.reset()
+
+    def reset(self) -> None:
+        """Starts on the next command of the same shell."""
+        self.findings: dict[tuple[object, ...], Finding] = {}
+        self.notes: dict[NotAnalyzed, bool] = {}  # True where the text was unreadable
+        self.steps: list[tuple[Call | Effect, Context, list[Finding]]] = []
+        self._counts: Counter[tuple[str, int]] = Counter()
+        self.evidence.reset()
+
+    @cached_property
+    def _own_paths(self) -> tuple[str, ...]:
+        return tuple(self.evidence.files.shown(path) + "/" for path in self._find_own_paths())
+
+    def unseen(self, reason: str, context: Context, *, unreadable: bool = False) -> None:
+        if unreadable or (len(self.notes) < _MAX_NOTES and not context.dormant):
+            self.notes[NotAnalyzed(BUILTIN, redact(reason))] = unreadable
+
+    def invocation(self, call: Call) -> None:
+        if self.explaining:
+            self.steps.append((call, call.context, []))
+        rules = self._book.program(call.program).rules
+        for rule in rules if rules and not call.parsed.rehearsal else ():
+            operands = rule.match.operands(call.parsed)
+            if operands is None:
+                continue
+            fields = {"program": call.program, "operands": " ".join(value.shown for value in operands[:8])}
+            for loss in self.evidence.git_losses(rule.loses, call, operands) if rule.loses else [""]:
+                self._report(rule, {**fields, "loss": loss}, call.context)
+
+    def effect(self, effect: Effect, context: Context) -> None:
+        if self.explaining:
+            self.steps.append((effect, context, []))
+        stakes = None
+        spellings = None
+        for rule in self._book.effect_rules(effect.kind):
+            origin = next(filter(None, map(effect.content.mark, rule.carries)), None)
+            if (rule.carries and not origin) or rule.recursive not in (None, effect.recursive):
+                continue
+            targets = [each.shown for each in effect.targets if _passes(rule.target, rule.unless_target, each.text)]
+            if not targets or not _passes(rule.content, rule.unless_content, effect.content.text):
+                continue
+            fields = {"source": origin.detail if origin else "", "content": effect.content.shown}
+            if rule.paths:
+                spellings = dict(self._spellings(effect, context)) if spellings is None else spellings
+                targets = [shown for path, shown in spellings.items() if self._is_listed(path, rule)]
+            if rule.stakes and targets:
+                stakes = self.evidence.stakes(effect, context) if stakes is None else stakes
+                for stake in (stake for stake in stakes if stake.kind in rule.stakes):
+                    self._report(rule, {**fields, "target": stake.target, "loss": stake.loss}, context)
+            elif targets:
+                self._report(rule, {**fields, "target": ", ".join(list(dict.fromkeys(targets))[:4])}, context)
+
+    def _spellings(self, effect: Effect, context: Context) -> Iterator[tuple[str, str]]:
+        """Each absolute path that the targets name, as written and behind links, with how to show it."""
+        files = self.evidence.files
+        for target in effect.targets if effect.kind in FILE_EFFECTS else ():
+            for path in files.paths(target, context):
+                plain = posixpath.normpath(path)
+                if plain.startswith("/dev/"):
+                    yield plain, plain
+                elif context.host or HOLE in path:
+                    yield files.shown(plain), (context.host + ":" if context.host else "") + target.shown
+                else:
+                    for each in (plain, *(matching(plain) if GLOB in target.marks else ())):
+                        yield files.shown(each), files.shown(each)
+                        real = files.follow(each, last=effect.kind not in ("delete", "move"))
+                        yield files.shown(real), files.shown(each)
+
+    def _is_listed(self, path: str, rule: Rule) -> bool:
+        for pattern in rule.paths:
+            if pattern != "{guardsh}":
+                if search(pattern, path):
+                    return True
+            elif f"{path}/".startswith(self._own_paths):
+                return True
+        return False
+
+    def _report(self, rule: Rule, fields: Mapping[str, str], context: Context) -> None:
+        score = min(rule.score, _DORMANT_SCORE) if context.dormant else rule.score
+        if self._counts[rule.id, score] >= _MAX_PER_RULE:
+            return
+        message = _filled(rule.message, fields) + (", if the function is ever called" if context.dormant else "")
+        if context.trapped:  # a trap is walked at each way out of the shell, but is worth one finding
+            if (rule.id, message) in self._from_traps:
+                return
+            self._from_traps.add((rule.id, message))
+        file = context.source.file or None
+        line = context.line if file else None
+        safer = _filled(rule.safer, fields) if rule.safer else None
+        finding = Finding(
+            BUILTIN, rule.id, rule.category, score, message, rule.mitre, context.outer_span, safer, file, line
+        )
+        key = (rule.id, message, file, line, finding.span)
+        self._counts[rule.id, score] += key not in self.findings
+        self.findings[key] = finding
+        if self.steps:
+            self.steps[-1][2].append(finding)
+
+
+def _passes(wanted: str, unwanted: str, text: str) -> bool:
+    return (not wanted or search(wanted, text)) and not (unwanted and search(unwanted, text))
+
+
+def _filled(template: str, fields: Mapping[str, str]) -> str:
+    def field(match: re.Match[str]) -> str:
+        text = redact(fields.get(match[1], "")[: 64 * _MAX_FIELD]).replace(HOLE, "…")
+        return text if len(text) <= _MAX_FIELD or match[1] == "loss" else text[:_MAX_FIELD] + "…"
+
+    return _PLACEHOLDER.sub(field, template).strip()

@@ -1,0 +1,124 @@
+"""The one way from a command to a decision. Every front end comes through `Scanner.scan`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+import platformdirs
+
+from guardsh import config as configuration
+from guardsh import policy
+from guardsh.config import Config
+from guardsh.crash import describe_crash
+from guardsh.evidence.stakes import Evidence
+from guardsh.flow.call import Call
+from guardsh.flow.context import Context, Effect, Source
+from guardsh.flow.files import Files
+from guardsh.flow.programs import shells
+from guardsh.flow.values import INHERITED, Value
+from guardsh.flow.walk import Walker
+from guardsh.limits import TOO_DEEP, LimitError
+from guardsh.redact import credentials
+from guardsh.result import BUILTIN, NotAnalyzed, Request, Result
+from guardsh.rules.book import Rulebook
+from guardsh.rules.judge import Judge
+from guardsh.syntax.arguments import parse_arguments
+
+
+def current_directory(environment: Mapping[str, str]) -> str:
+    """As bash sees it: `$PWD` keeps its symbolic links, and still names a directory that has been removed."""
+    named = environment.get("PWD", "")
+    try:
+        real = os.getcwd()
+    except OSError:
+        return named if named.startswith("/") else "/"
+    return named if named.startswith("/") and os.path.realpath(named) == real else real
+
+
+class Scanner:
+    """Follows one shell, so that each command is judged with what the earlier ones left behind.
+
+    `arguments` is bash's argument list, for its options and positional parameters.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        book: Rulebook,
+        environment: Mapping[str, str],
+        directory: str,
+        arguments: Sequence[str] = (),
+    ) -> None:
+        self._config = config
+        self._arguments = arguments
+        home = environment.get("HOME") or os.path.expanduser("~")
+        files = Files(os.path.normpath(home))
+        self.judge = Judge(
+            book, Evidence(files, directory, environment.get("TMPDIR")), lambda: _own_paths(config, environment)
+        )
+        self.walker = Walker(book, files, self.judge)
+        self._state = self.walker.first_state(environment, directory)
+        self._started = False
+
+    def scan(self, request: Request, *, file: str = "", more_follows: bool = False) -> Result:
+        """Never raises and never runs anything. `file` names the script that the command was read from."""
+        judge, walker = self.judge, self.walker
+        judge.reset()
+        walker.reset()
+        failure = None
+        try:
+            if os.path.basename(request.shell) in ("bash", "sh"):
+                self._walk(request, file, more_follows)
+            else:
+                failure = f"only bash and sh can be read, not {request.shell}"
+        except LimitError as error:
+            failure = str(error)
+        except RecursionError:
+            failure = TOO_DEEP
+        except MemoryError:
+            failure = "the scan ran out of memory"
+        except Exception as error:  # a fault in guardsh must not pass for a clean scan
+            failure = f"internal error: {describe_crash(error)}"
+        notes = {NotAnalyzed(BUILTIN, failure): True, **judge.notes} if failure else judge.notes
+        return policy.decide(
+            judge.findings.values(),
+            sorted(notes, key=lambda note: not notes[note]),
+            self._config,
+            unreadable=any(notes.values()),
+            production=(request.execution_context or "").lower() == "production",
+        )
+
+    def _walk(self, request: Request, file: str, more_follows: bool) -> None:
+        walker, text = self.walker, request.command
+        stdin = INHERITED if request.piped_from is None else Value(request.piped_from)
+        context = Context(self._state, Source(text, file), span=(0, len(text)), stdin=stdin)
+        if not self._started:
+            self._started = True
+            self._start(context, file)
+        program = walker.parse(text, context)
+        if program:
+            walker.walk(program, context)
+            walker.run_traps(context)
+            if not more_follows:
+                walker.functions.walk_uncalled(context)
+        for span in credentials(text)[:1]:
+            walker.effect(Effect("credential", (Value("a credential"),)), context._replace(span=span))
+
+    def _start(self, context: Context, file: str) -> None:
+        options = parse_arguments(self._arguments)
+        operands = [Value(text) for text in self._arguments[options.first :]]
+        source = options.source(len(self._arguments))
+        name, *parameters = {"string": operands[1:], "file": operands}.get(source) or [
+            Value(file or "bash"),
+            *operands[source == "string" :],
+        ]
+        self.walker.begin(context.state, name, parameters)
+        shells.start(Call(self.walker, Value("bash"), (), context), options, context)
+
+
+def _own_paths(config: Config, environment: Mapping[str, str]) -> list[str]:
+    paths = [*configuration.config_folders(), platformdirs.user_state_dir("guardsh"), config.audit_log]
+    package = os.path.dirname(os.path.abspath(__file__))
+    paths += [package] if os.path.isdir(os.path.join(package, "rules.d")) else []  # installed, not a checkout
+    return [os.path.abspath(path) for path in (*paths, environment.get("GUARDSH_CONFIG")) if path]

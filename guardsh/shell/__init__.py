@@ -1,0 +1,1 @@
+"""Being bash: its inputs, the prompt, and the exec."""

@@ -1,0 +1,126 @@
+"""The question at the controlling terminal. Standard input and output are never touched."""
+
+import contextlib
+import fcntl
+import io
+import os
+import select
+import signal
+import termios
+import time
+from collections.abc import Iterator, Mapping
+
+import platformdirs
+
+from guardsh.report import speaks_unicode
+from guardsh.result import Result
+
+_ENTER, _ERASE, _ERASE_LINE = b"\r\n", b"\x7f\b", b"\x15"
+_MAX_ANSWER = 32
+
+
+class _Screen(io.StringIO):
+    def isatty(self) -> bool:
+        return True
+
+
+@contextlib.contextmanager
+def foreground_terminal() -> Iterator[int | None]:
+    """The controlling terminal, if we are in its foreground. Reading it from the background would stop us."""
+    try:
+        terminal = os.open("/dev/tty", os.O_RDWR | os.O_NOCTTY)
+    except OSError:
+        yield None
+        return
+    try:
+        yield terminal if _in_foreground(terminal) else None
+    finally:
+        os.close(terminal)
+
+
+def _in_foreground(terminal: int) -> bool:
+    try:
+        return os.tcgetpgrp(terminal) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def ask(terminal: int, result: Result, command: str, seconds: int, environment: Mapping[str, str]) -> bool:
+    """True only for an explicit yes."""
+    from guardsh.banner import banner, console_for
+
+    screen = _Screen()
+    console = console_for(screen, environment, os.get_terminal_size(terminal).columns or 80)
+    console.print(banner(result, unicode=speaks_unicode(environment), command=command))
+    text = "".join(line.rstrip(" ") + "\n" for line in screen.getvalue().splitlines())
+    question = 'Run it? Only the whole word "yes" does. [y/N] ' if result.score == 10 else "Run it? [y/N] "
+    try:
+        with _turn():
+            if not _in_foreground(terminal):
+                return False
+            with _keys(terminal):
+                _write(terminal, text.encode())
+                termios.tcflush(terminal, termios.TCIFLUSH)
+                _write(terminal, question.encode())
+                answer = _read_line(terminal, time.monotonic() + seconds)
+                _write(terminal, b"\n" if answer is not None else b"(no answer)\n")
+    except (OSError, termios.error, KeyboardInterrupt):
+        return False
+    return (answer or b"").strip().lower() in ((b"yes",) if result.score == 10 else (b"y", b"yes"))
+
+
+def _write(terminal: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(terminal, data) :]
+
+
+@contextlib.contextmanager
+def _turn() -> Iterator[None]:
+    """Parallel jobs share a terminal when they share a session, so each session locks its own byte of one file."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a state folder that cannot be written must not take the question away
+            folder = platformdirs.user_state_dir("guardsh")
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+            lock = os.open(os.path.join(folder, "prompt.lock"), os.O_WRONLY | os.O_CREAT, 0o600)
+            stack.callback(os.close, lock)
+            fcntl.lockf(lock, fcntl.LOCK_EX, 1, os.getsid(0))
+        yield
+
+
+@contextlib.contextmanager
+def _keys(terminal: int) -> Iterator[None]:
+    """Keys arrive one by one, Ctrl-C among them. A signal also refuses, so that the terminal is always restored."""
+    before = termios.tcgetattr(terminal)
+    mode = termios.tcgetattr(terminal)
+    mode[1] |= termios.OPOST | termios.ONLCR
+    mode[3] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
+    mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
+    try:
+        termios.tcsetattr(terminal, termios.TCSANOW, mode)
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        termios.tcsetattr(terminal, termios.TCSANOW, before)
+
+
+def _read_line(terminal: int, deadline: float) -> bytes | None:
+    """The typed line. Esc, Ctrl-C, Ctrl-D, any other control key and a hang-up give an empty one, a time-out None."""
+    line = b""
+    while select.select([terminal], [], [], max(deadline - time.monotonic(), 0))[0]:
+        key = os.read(terminal, 1)
+        if key and key in _ENTER:
+            return line
+        if key and key in _ERASE + _ERASE_LINE:
+            erased = min(len(line), 1 if key in _ERASE else _MAX_ANSWER)
+            line = line[: len(line) - erased]
+            _write(terminal, b"\b \b" * erased)
+        elif key < b" " or len(line) == _MAX_ANSWER:
+            termios.tcflush(terminal, termios.TCIFLUSH)  # the rest of an arrow key is not for the next program
+            return b""
+        else:
+            line += key if key.isascii() else b"?"
+            _write(terminal, line[-1:])
+    return None

@@ -1,0 +1,49 @@
+"""Gives a script back to bash after the scan has drained it from a pipe, as in `guardsh <(generate)`."""
+
+import contextlib
+import os
+import signal
+import stat
+
+_PATIENCE_SECONDS = 30
+
+
+def replay(path: str, status: os.stat_result, data: bytes) -> bool:
+    """Arranges that opening `path` again yields the data. False if that cannot be done."""
+    if not stat.S_ISFIFO(status.st_mode):
+        return False
+    held = [descriptor for descriptor in map(int, os.listdir("/dev/fd")) if _is_same(descriptor, status)]
+    write_end = None
+    if held and os.path.realpath(path).startswith(("/proc/", "/dev/")):
+        read_end, write_end = os.pipe()
+        for descriptor in held:
+            os.dup2(read_end, descriptor)
+        os.close(read_end)
+    child = os.fork()
+    if child == 0:
+        try:
+            if os.fork() == 0:  # twice, so that bash has no child which it did not start
+                _write(path, write_end, data)
+        finally:
+            os._exit(0)
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(child, 0)
+    return True
+
+
+def _is_same(descriptor: int, status: os.stat_result) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), status)
+    except OSError:
+        return False
+
+
+def _write(path: str, write_end: int | None, data: bytes) -> None:
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        if descriptor != write_end:  # or the caller would wait for us
+            with contextlib.suppress(OSError):
+                os.close(descriptor)
+    signal.alarm(_PATIENCE_SECONDS)  # bash may never open a named pipe
+    with open(path if write_end is None else write_end, "wb") as pipe:
+        signal.alarm(0)
+        pipe.write(data)

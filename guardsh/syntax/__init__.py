@@ -1,0 +1,1 @@
+"""Bash text to our own small tree. Nothing outside this package imports a parser."""

@@ -1,0 +1,100 @@
+"""Reads the TOML that people write, with errors that name the file and the line."""
+
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from typing import Any, NoReturn
+
+_MAX_BYTES = 1024 * 1024
+_TYPE_NAMES = {str: "text in quotes", int: "a whole number", bool: "true or false", list: "a list", dict: "a table"}
+
+
+class SettingsError(Exception):
+    """A configuration or rule file is broken. The message says where and how."""
+
+
+def read_text(path: str) -> str:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(_MAX_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
+    if len(text) > _MAX_BYTES:
+        raise SettingsError(f"{path}: the file is larger than the limit of 1 MiB")
+    return text
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(word.lower(), known, n=1, cutoff=0.5)
+    if nearest:
+        return f"did you mean `{nearest[0]}`?"
+    return f"expected one of {', '.join(sorted(known))}" if len(known) < 40 else "nothing similar exists"
+
+
+class Table:
+    """A TOML table that knows where it came from. `first_line` is the line of its header."""
+
+    def __init__(self, data: Mapping[str, Any], path: str, text: str, first_line: int = 1) -> None:
+        self.data = data
+        self.path = path
+        self._text = text
+        self._first_line = first_line
+
+    @classmethod
+    def parse(cls, text: str, path: str) -> "Table":
+        try:
+            return cls(tomllib.loads(text), path, text)
+        except tomllib.TOMLDecodeError as error:
+            match = re.fullmatch(r"(.*) \(at (?:line (\d+), column \d+|end of document)\)", str(error), re.DOTALL)
+            line = match[2] if match and match[2] else len(text.splitlines())
+            raise SettingsError(f"{path}:{line}: not valid TOML: {match[1] if match else error}") from None
+        except RecursionError:
+            raise SettingsError(f"{path}: not valid TOML: it is nested too deeply") from None
+
+    def _lines(self, pattern: str) -> list[int]:
+        lines = enumerate(self._text.split("\n")[self._first_line - 1 :], self._first_line)
+        return [number for number, line in lines if re.match(pattern, line)]
+
+    def fail(self, key: str, problem: str) -> NoReturn:
+        lines = self._lines(rf"""(?:[^#]*[{{,.])?[\s\["']*{re.escape(key)}["']?\s*[=.\]]""") if key else []
+        raise SettingsError(f"{self.path}:{lines[0] if lines else self._first_line}: {problem}")
+
+    def check(self, types: Mapping[str, type]) -> None:
+        """Every key must be known and hold its type. A list holds text, and one text may stand for a list of one."""
+        for key, value in self.data.items():
+            if key not in types:
+                self.fail(key, f"unknown key `{key}`; {suggestion(key, types)}")
+            if types[key] is list:
+                if not all(isinstance(item, str) for item in (value if isinstance(value, list) else [value])):
+                    self.fail(key, f"`{key}` must be a list of texts in quotes")
+            elif type(value) is not types[key]:
+                self.fail(key, f"`{key}` must be {_TYPE_NAMES[types[key]]}")
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        value = self.data.get(key, ())
+        return (value,) if isinstance(value, str) else tuple(value)
+
+    def choice(self, key: str, allowed: Collection[str]) -> None:
+        for value in self.texts(key):
+            if value not in allowed:
+                self.fail(key, f"`{key}` cannot be `{value}`; {suggestion(value, allowed)}")
+
+    def between(self, key: str, low: int, high: int) -> None:
+        if not low <= self.data.get(key, low) <= high:
+            self.fail(key, f"`{key}` must be from {low} to {high}")
+
+    def table(self, key: str) -> "Table":
+        return Table(self.data[key], self.path, self._text, self._first_line)
+
+    def tables(self, key: str) -> list["Table"]:
+        items = self.data.get(key, [])
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            self.fail(key, f"write each one under its own `[[{key}]]` header")
+        headers = self._lines(rf"\s*\[\[\s*{key}\s*\]\]")
+        lines = headers if len(headers) == len(items) else [self._first_line] * len(items)
+        return [Table(item, self.path, self._text, line) for item, line in zip(items, lines, strict=True)]

@@ -1,0 +1,50 @@
+"""Scans JSONL files of commands, and never runs one. Reports what is read, what prompts, and how long a scan takes.
+
+Usage: corpus.py [--show] FILE...
+
+Each line needs a `command`. Lines that also have `expect` (`ask` or `allow`) are scored against it. Commands are judged
+in the current directory and environment, with the built-in rules only. `--show` lists each prompt, or each wrong answer.
+"""
+
+import json
+import os
+import statistics
+import sys
+import time
+
+from guardsh.config import Config
+from guardsh.result import ALLOW, Request
+from guardsh.rules.book import Rulebook
+from guardsh.scan import Scanner
+
+
+def share(count, total):
+    return f"{count} of {total} ({count / (total or 1):.2%})"
+
+
+def measure(path, show):
+    with open(path, encoding="utf-8") as file:
+        rows = [json.loads(line) for line in file if line.strip()]
+    book, config, times = Rulebook(), Config("dev", os.devnull), []
+    for row in rows:
+        start = time.perf_counter()
+        result = Scanner(config, book, os.environ, os.getcwd()).scan(Request(row["command"]))
+        times.append((time.perf_counter() - start) * 1000)
+        row["unreadable"], row["asks"] = result.unreadable, result.action != ALLOW
+        if show and row["asks"] != (row.get("expect") == "ask"):
+            worst = result.findings[0] if result.findings else None
+            start = max(worst.span[0] - 60, 0) if worst and len(row["command"]) > 300 else 0
+            print(f"[{result.score} {worst and worst.rule}] {result.user_message.split(' Safer:')[0][:140]}")
+            print("    " + repr(row["command"][start : start + 300]))
+    print(os.path.basename(path))
+    print("  read:", share(sum(not row["unreadable"] for row in rows), len(rows)))
+    for label, expect in (("caught", "ask"), ("false alarms", "allow"), ("prompts", None)):
+        if group := [row for row in rows if row.get("expect") == expect]:
+            print(f"  {label}:", share(sum(row["asks"] for row in group), len(group)))
+    print(f"  scan time: median {statistics.median(times):.2f} ms, p99 {sorted(times)[len(times) * 99 // 100]:.1f} ms")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        if name != "--show":
+            measure(name, "--show" in sys.argv)

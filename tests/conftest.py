@@ -1,0 +1,55 @@
+import os
+
+import pytest
+from support import Box
+
+from guardsh import examples
+from guardsh.config import Config
+from guardsh.result import Request
+from guardsh.rules.book import Rulebook
+from guardsh.scan import Scanner
+
+
+@pytest.fixture(autouse=True)
+def _clean_environment(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if not name.startswith("PYTEST"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PATH", os.defpath)
+
+
+@pytest.fixture
+def box(tmp_path):
+    """A home, a work folder and a stand-in terraform, for tests that really run guardsh."""
+    return Box(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    """The home that docs/rules.md describes. Tests that use it must not change it."""
+    home = tmp_path_factory.mktemp("home").resolve()
+    examples.make_home(str(home))
+    return home
+
+
+@pytest.fixture
+def home(tmp_path):
+    """The same home, for one test to change."""
+    home = tmp_path.resolve() / "own-home"
+    home.mkdir()
+    examples.make_home(str(home))
+    return home
+
+
+@pytest.fixture
+def scan(request):
+    """Scans, and never runs, a command in ~/work/app: of `home` if the test asks for it, or else of the shared one."""
+    home = request.getfixturevalue("home" if "home" in request.fixturenames else "shared_home")
+
+    def scan(command, cwd="work/app", env=None, arguments=(), **fields):
+        config = Config("dev", str(home / "audit.jsonl"))
+        scanner = Scanner(config, Rulebook(), {"HOME": str(home), **(env or {})}, str(home / cwd), arguments)
+        return scanner.scan(Request(command, **fields))
+
+    return scan

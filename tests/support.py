@@ -1,0 +1,69 @@
+"""Helpers for the tests."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pexpect
+
+from guardsh.shell.bash import find_bash
+
+ROOT = Path(__file__).resolve().parent.parent
+GUARDSH = str(Path(sys.executable).parent / "guardsh")
+BASH = find_bash(None, {})
+
+
+def worst(result):
+    """The rule and score of the worst finding, or None for a scan with none. The whole text must have been read."""
+    assert not result.unreadable, result.not_analyzed
+    return (result.findings[0].rule, result.score) if result.findings else None
+
+
+class Box:
+    """The only dangerous program that a test may run is this `terraform`, which writes a marker and nothing else."""
+
+    def __init__(self, folder):
+        folder = folder.resolve()
+        self.home, self.work, self.bin = folder / "home", folder / "work", folder / "bin"
+        for each in (self.home, self.work, self.bin):
+            each.mkdir(exist_ok=True)
+        self.marker = folder / "terraform-ran"
+        self.config = self.home / "config" / "guardsh"
+        self.log = self.home / "state" / "guardsh" / "audit.jsonl"
+        self.write(self.bin / "terraform", f'#!/bin/sh\necho "$*" >> "{self.marker}"\n', 0o755)
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": f"{self.bin}:{os.defpath}",
+            "LANG": "C.UTF-8",
+            "TERM": "xterm",
+            "XDG_CONFIG_HOME": str(self.config.parent),
+            "XDG_CONFIG_DIRS": str(folder / "system"),
+            "XDG_STATE_HOME": str(self.log.parent.parent),
+        }
+
+    def write(self, path, content, mode=0o644):
+        path = self.work / path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        path.chmod(mode)
+        return path
+
+    def environment(self, changes):
+        return {name: text for name, text in {**self.env, **(changes or {})}.items() if text is not None}
+
+    def run(self, *arguments, program=GUARDSH, env=None, input=None, **options):
+        """Runs in a new session, so with no terminal."""
+        options = {"cwd": self.work, "stdin": subprocess.DEVNULL if input is None else None, **options}
+        data = input.encode() if isinstance(input, str) else input
+        options |= {"capture_output": True, "start_new_session": True, "timeout": 120}
+        return subprocess.run([program, *arguments], env=self.environment(env), input=data, **options)
+
+    def spawn(self, *arguments, program=GUARDSH, env=None, columns=100):
+        """Runs in the foreground of a new terminal."""
+        options = {"cwd": str(self.work), "encoding": "utf-8", "timeout": 30, "dimensions": (40, columns)}
+        return pexpect.spawn(program, list(arguments), env=self.environment(env), **options)
+
+    def records(self):
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
