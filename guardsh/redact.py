@@ -9,7 +9,7 @@ from functools import cache
 
 REDACTED = "[REDACTED]"
 
-_WORD = r"pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key|credentials?|creds|auth|cookie|signature|sig|dsn|pat"
+_WORD = r"pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key|credentials?|creds|auth|cookie|signature|sig|dsn|(?-i:PAT)"
 _ENDING = r"pass(?:w(?:or)?d|phrase)|secret|token|(?:api|access|secret|private|auth|account|master)key"
 _SECRET_NAME = re.compile(rf"(?:^|[_.-])(?:{_WORD})(?:$|[_.-])|{_ENDING}", re.IGNORECASE)
 # Names that hold where a secret is, or something about one, rather than the secret.
@@ -71,7 +71,7 @@ def _named(text: str) -> Iterator[tuple[int, int]]:
         if ":" in joiner and (name.lower() == "key" or (bare_word and joiner[0] not in "\\\"'")):
             continue
         value = _compiled(_VALUE).match(text, match.end()) or _compiled(r"""["'][^\n]*""").match(text, match.end())
-        if not value or (joiner != "=" and value[0].startswith("-")):
+        if not value or (joiner != "=" and value[0].startswith(("-", "@"))):
             continue
         covered = value.end()
         yield value.span()
@@ -85,7 +85,7 @@ def credentials(text: str) -> list[tuple[int, int]]:
         spans += _named(text)
     merged: list[tuple[int, int]] = []
     for start, end in sorted(spans):
-        if _REFERENCE.match(text[start:end]) or text.startswith(REDACTED, start):
+        if _REFERENCE.match(text[start:end] + "(" * text.startswith("(", end)) or text.startswith(REDACTED, start):
             continue
         if merged and start <= merged[-1][1]:
             merged[-1] = merged[-1][0], max(end, merged[-1][1])

@@ -20,9 +20,10 @@ from guardsh.flow.values import INHERITED, Value
 from guardsh.flow.walk import Walker
 from guardsh.limits import TOO_DEEP, LimitError
 from guardsh.redact import credentials
-from guardsh.result import BUILTIN, NotAnalyzed, Request, Result
+from guardsh.result import ALLOW, BUILTIN, NotAnalyzed, Request, Result
 from guardsh.rules.book import Rulebook
 from guardsh.rules.judge import Judge
+from guardsh.session import Session
 from guardsh.syntax.arguments import parse_arguments
 
 
@@ -67,7 +68,9 @@ class Scanner:
         judge.reset()
         walker.reset()
         failure = None
+        session = Session(request.session_id) if request.session_id else None
         try:
+            walker.files.written = {**session.recall(), **walker.files.written} if session else walker.files.written
             if os.path.basename(request.shell) in ("bash", "sh"):
                 self._walk(request, file, more_follows)
             else:
@@ -81,13 +84,16 @@ class Scanner:
         except Exception as error:  # a fault in guardsh must not pass for a clean scan
             failure = f"internal error: {describe_crash(error)}"
         notes = {NotAnalyzed(BUILTIN, failure): True, **judge.notes} if failure else judge.notes
-        return policy.decide(
+        result = policy.decide(
             judge.findings.values(),
             sorted(notes, key=lambda note: not notes[note]),
             self._config,
             unreadable=any(notes.values()),
             production=(request.execution_context or "").lower() == "production",
         )
+        if session:
+            session.remember(walker.files.written, will_run=result.action == ALLOW)
+        return result
 
     def _walk(self, request: Request, file: str, more_follows: bool) -> None:
         walker, text = self.walker, request.command

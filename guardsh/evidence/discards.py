@@ -20,8 +20,8 @@ class Question(NamedTuple):
     saved: set[str]
 
     def changes(self, pathspecs: Sequence[Value]) -> list[Change]:
-        specs = [value.text.replace(HOLE, "*") for value in pathspecs]
-        return self.repository.changes(specs, self.folder)
+        specs = [value.text.replace(HOLE, "*") for value in pathspecs if value.text]
+        return self.repository.changes(specs, self.folder) if specs or not pathspecs else []
 
 
 def _edited(question: Question, changes: list[Change]) -> str:
@@ -60,6 +60,13 @@ def _path_edits(question: Question) -> str:
     if not paths:
         return _edits(question) if parsed.has("--pathspec-from-file") else ""
     return _edited(question, [change for change in question.changes(paths) if from_commit or change.unstaged != " "])
+
+
+def only_switches(parsed: Parsed, operands: Sequence[Value]) -> bool:
+    """Whether, with no repository to ask, this reads as `git checkout BRANCH`, which discards nothing."""
+    if parsed.operands[0].text != "checkout" or parsed.after_dashes is not None or len(operands) > 1:
+        return False
+    return not any(re.search(r"^\.|[*/]$|\.[A-Za-z]\w*$", value.text) for value in operands)
 
 
 def _untracked(question: Question) -> str:

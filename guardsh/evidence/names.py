@@ -22,7 +22,8 @@ _IGNORED_OUTPUT = re.compile(
 )
 _OUTPUT_FILES = re.compile(
     r""".+\.(?:py[co]|o|a|so|dylib|obj|class|rlib|log|log\.\d+(?:\.gz)?|tmp|temp|sw[op]|pid|sock|map|tsbuildinfo|orig|rej)
-      | .+\.(?:out|err|prof|pprof|gcda|gcno|lcov|aux|toc|test|cache|bak) | .*~ | \.DS_Store | Thumbs\.db | \.coverage.*
+      | .+\.(?:out|err|prof|pprof|gcda|gcno|lcov|aux|toc|test|cache|lock|bak) | .*~ | \.DS_Store | Thumbs\.db
+      | \.coverage.*
       | coverage\.\w+ | lcov\.info | junit.*\.xml | \.eslintcache | CMakeCache\.txt | core(?:\.\d+)? | \._.*""",
     re.VERBOSE,
 )

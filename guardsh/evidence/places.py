@@ -21,8 +21,10 @@ _SYSTEM = re.compile(
       | /(?:Applications|Library|System)(?:/.*)? | /(?:private|mnt|media|Volumes)""",
     re.VERBOSE,
 )
+# Caches, and what a package manager or an installer puts back.
 _CACHES = re.compile(
-    r"""/var/(?:cache/.+|lib/apt/lists(?:/.*)?|lib/(?:apt|dpkg)/lock.*|crash/.+) | (?:/var)?/run/.+\.(?:pid|lock|sock)
+    r"""/etc/(?:apt/\w+\.\w+\.d|yum\.repos\.d)(?:/.*)? | /usr/local/bin/[\w.-]+
+      | /var/(?:cache/.+|lib/apt/lists(?:/.*)?|lib/(?:apt|dpkg)/lock.*|crash/.+) | (?:/var)?/run/.+\.(?:pid|lock|sock)
       | ~/(?: \.npm | \.pnpm-store | \.yarn/cache | \.bun/install/cache | \.cargo/(?:registry|git) | go/pkg
             | \.m2/repository | \.ivy2/cache | \.nuget/packages | Library/(?:Caches|Logs)
             | \.local/share/(?:pnpm/store|Trash) | \.Trash | \.ccache | \.node-gyp )(?:/.*)?""",

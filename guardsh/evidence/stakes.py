@@ -153,7 +153,10 @@ class Evidence:
         carried = [
             source
             for copy, source in files.copies.items()
-            if source in files.vacated and any(within(copy, real) for real in reals)
+            if source in files.vacated
+            and source.startswith("/")
+            and HOLE not in source
+            and any(within(copy, real) for real in reals)
         ]
         carried = carried if effect.kind == "delete" else []
         for copy in [copy for copy in files.copies if carried and any(within(copy, real) for real in reals)]:
@@ -203,7 +206,7 @@ class Evidence:
 
     def git_losses(self, question: str, call: Call, operands: Sequence[Value]) -> Iterator[str]:
         """What a git command would discard, for each directory that it may run in."""
-        from guardsh.evidence.discards import QUESTIONS, Question
+        from guardsh.evidence.discards import QUESTIONS, Question, only_switches
         from guardsh.flow.programs.git import working_context
 
         context = working_context(call)
@@ -225,6 +228,8 @@ class Evidence:
                 repository, saved = self._worktrees.repository(root), self.files.saved.get(root, set())
                 loss = QUESTIONS[question](Question(self._worktrees, repository, folder, call.parsed, operands, saved))
             except (NoEvidenceError, OSError) as error:
+                if question == "path-edits" and only_switches(call.parsed, operands):
+                    continue
                 loss = f"work that may not be saved anywhere else (assumed, because {error})"
             if loss:
                 yield loss

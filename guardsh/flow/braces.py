@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from guardsh.flow.values import HOLE
 from guardsh.limits import Budget
-from guardsh.syntax.tree import Part, Text, Word
+from guardsh.syntax.tree import Parameter, Part, Text, Word
 
 _MAX_WORDS = 512
 _MAX_RANGE = 64
@@ -24,13 +24,35 @@ def expand_braces(word: Word, budget: Budget) -> list[Word]:
         tokens = pending.pop()
         group = _first_group(tokens)
         if group is None:
-            done.append(tokens)
+            done.append(_glued(tokens))
             continue
         start, end, items = group
         if len(done) + len(pending) > _MAX_WORDS:
             items = [(Text(HOLE, False),)]
         pending += [tokens[:start] + item + tokens[end + 1 :] for item in reversed(items)]
-    return [word] if len(done) == 1 and done[0] == tuple(_split(word)) else done
+    return done
+
+
+def _glued(tokens: Word) -> Word:
+    """Braces expand before variables, so `$a{1,2}` names the variables a1 and a2."""
+    parts: list[Part] = []
+    for token in tokens:
+        last = parts[-1] if parts else None
+        if isinstance(last, Text) and isinstance(token, Text) and not (last.quoted or token.quoted):
+            parts[-1] = Text(last.value + token.value, False)
+        elif (
+            isinstance(last, Parameter)
+            and last.argument is None
+            and last.name.isidentifier()
+            and isinstance(token, Text)
+            and not (last.quoted or token.quoted)
+            and (match := re.match(r"\w+", token.value, re.ASCII))
+        ):
+            parts[-1] = Parameter(last.name + match[0], False)
+            parts += [Text(token.value[match.end() :], False)] if match.end() < len(token.value) else []
+        else:
+            parts.append(token)
+    return tuple(parts)
 
 
 def _split(word: Word) -> Iterator[Part]:

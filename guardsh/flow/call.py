@@ -23,7 +23,7 @@ _FAMILY = re.compile(
 
 def program_name(path: str) -> str:
     """The name that rules use: no folder, no version, no `g` for GNU, and lower case as on a macOS disk."""
-    name = posixpath.basename(path).lower().removesuffix(".exe")
+    name = posixpath.basename(path).strip("\ufeff\r").lower().removesuffix(".exe")
     match = _FAMILY.fullmatch(name)
     return match[match.lastindex or 0] if match else name
 

@@ -105,6 +105,8 @@ def external(walker: Walker, argv: Sequence[Value], context: Context) -> Outcome
             walker.effect(Effect("execute", (Value("a shell"),), name), context)
         walker.observer.unseen("the name of a program is known only at run time", context)
         return Outcome((derived([context.stdin]),))
+    if argv[-1].text.endswith("\r"):  # a script saved on Windows is judged as it was meant
+        argv = [*argv[:-1], argv[-1].with_text(argv[-1].text[:-1])]
     call = Call(walker, name, argv[1:], context)
     if "/" in name.text and (outcome := run_file(call)):
         walker.observer.invocation(call)

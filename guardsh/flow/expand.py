@@ -97,9 +97,7 @@ class Expander:
         if not isinstance(first, Text) or first.quoted or "~" not in first.value:
             return self._part(first)
         match = re.fullmatch(r"([A-Za-z_]\w*=)?~([\w.+-]*)(/.*)?", first.value, re.DOTALL)
-        following = word[1] if len(word) > 1 else None
-        slash_follows = isinstance(following, Text) and not following.quoted and following.value.startswith("/")
-        if not match or not (match[3] or following is None or slash_follows):
+        if not match or not (match[3] or len(word) == 1):
             return self._part(first)
         key = {"": "HOME", "+": CWD, "-": "OLDPWD"}.get(match[2])
         homes = self._state.scalars(key) if key else []

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from guardsh.flow.context import LEAVES, Context, Effect, Outcome
-from guardsh.flow.state import POSITIONAL, Changes
+from guardsh.flow.state import CWD, POSITIONAL, Changes
 from guardsh.flow.values import NEVER, UNKNOWN, UNSET, Choices, Value
 from guardsh.syntax import tree
 
 if TYPE_CHECKING:
     from guardsh.flow.machine import Machine
+
+_FREE_WALKS = 200
+_ENOUGH_WALKS = 3
 
 
 class _Definition(NamedTuple):
@@ -36,7 +40,8 @@ class Functions:
         self._definitions: list[_Definition] = []
         self._indexes: dict[object, int] = {}
         self._frames: list[_Frame] = []
-        self._walked: set[int] = set()
+        self._walks: Counter[int] = Counter()
+        self._assigns: dict[int, set[str]] = {}
         self.any_may_run = False  # a command's name was not known
 
     def _add(self, key: object, definition: _Definition) -> Value:
@@ -77,8 +82,15 @@ class Functions:
                 self._machine.effect(Effect("fork-bomb", (Value(name),)), context)
             if outer.arguments == arguments or self._depth(index) > 2:
                 return Outcome()
-        self._walked.add(index)
         state = context.state
+        if self._is_spent(index, context):
+            self._machine.observer.unseen(
+                f"{context.source.file} calls its functions too often to follow every call", context
+            )
+            state.widen(self._assigns.get(index, ()))
+            return Outcome()
+        self._walks[index] += 1
+        mark = state.mark()
         inner = context
         if defined:
             far = defined.source.anchor or defined.source.text is not context.source.text
@@ -93,7 +105,16 @@ class Functions:
             finally:
                 self._frames.pop()
         state.apply(hidden)
+        self._assigns[index] = state.since(mark).keys() - hidden.keys() - {CWD}
         return LEAVES if outcome.leaves and not returns else Outcome(outcome.output)
+
+    def _is_spent(self, index: int, context: Context) -> bool:
+        """Calls within calls multiply. A long script's helpers have shown what they do after a few walks."""
+        return (
+            bool(context.source.file and self._frames)
+            and self._walks[index] >= _ENOUGH_WALKS
+            and self._walks.total() > _FREE_WALKS
+        )
 
     def _depth(self, index: int) -> int:
         return sum(frame.number == index for frame in self._frames)
@@ -101,7 +122,7 @@ class Functions:
     def walk_uncalled(self, context: Context) -> None:
         """Shows what the command's own uncalled functions would do. They count in full if anything may call them."""
         for index, (name, _, defined) in enumerate(self._definitions):
-            if index in self._walked or not name or not defined or (defined.source.file and defined.source.anchor):
+            if self._walks[index] or not name or not defined or (defined.source.file and defined.source.anchor):
                 continue
             live = (
                 self.any_may_run or name == "command_not_found_handle" or context.state.maybe(f"export function {name}")

@@ -55,7 +55,7 @@ class Machine(ABC):
     def first_state(self, environment: Mapping[str, str], directory: str) -> State:
         def inherited(key: str) -> Choices:
             if key.startswith("function "):
-                return self.functions.imported(environment.get(f"BASH_FUNC_{key.split()[1]}%%"))
+                return self.functions.imported(environment.get(f"BASH_FUNC_{key.removeprefix('function ')}%%"))
             return ((Value(environment[key]),),) if key.isidentifier() and key in environment else UNSET
 
         state = State(inherited)
@@ -73,9 +73,12 @@ class Machine(ABC):
             try:
                 self._trees[text] = read(text, self.budget)
             except UnreadableError as error:
-                file = context.source.file
+                file, line = context.source.file, context.source.line
                 where = f"in {file}, " if file else "in nested text, " if context.source.anchor else ""
-                self.observer.unseen(f"{where}{error}", context, unreadable=True)
+                where = f"in text run by {file}:{line}, " if line else where
+                # Text that a script pieces together may be broken only as we pieced it, from unknowns and branches.
+                pieced = bool(file) and (HOLE in text or (bool(line) and context.conditions > 0))
+                self.observer.unseen(f"{where}{error}", context, unreadable=not pieced)
                 return None
         return self._trees[text]
 
@@ -85,7 +88,7 @@ class Machine(ABC):
         if not script.text.strip(HOLE + " \n") and not script.known:
             self.unknown_code(script, context, file)
             return Outcome((derived([context.stdin]),))
-        if script.mark("download") and script.known:
+        if script.mark("download") and (script.known or file):
             self.effect(Effect("execute", (Value("a shell"),), script), context)
         inner = context.inside(script.text, file, line)._replace(hole_marks=script.origins)
         with self.budget:

@@ -128,7 +128,8 @@ class _Shell:
             scanner = self._new_scanner()
             result = scanner.scan(self._gate.request(text))
             # A script that reads its own input holds data among its commands, which only running it tells apart.
-            if "data" not in scanner.walker.input_readers:
+            holds_data = "data" in scanner.walker.input_readers or (result.unreadable and re.search(r"\bread\b", text))
+            if not holds_data:
                 if not self._gate.clears(text, result):
                     return REFUSED
                 self._bash.become(self._arguments)

@@ -45,6 +45,10 @@ def _in_foreground(terminal: int) -> bool:
         return False
 
 
+def question(result: Result) -> str:
+    return 'Run it? This one needs the whole word "yes". [y/N] ' if result.score == 10 else "Run it? [y/N] "
+
+
 def ask(terminal: int, result: Result, command: str, seconds: int, environment: Mapping[str, str]) -> bool:
     """True only for an explicit yes."""
     from guardsh.banner import banner, console_for
@@ -53,7 +57,6 @@ def ask(terminal: int, result: Result, command: str, seconds: int, environment: 
     console = console_for(screen, environment, os.get_terminal_size(terminal).columns or 80)
     console.print(banner(result, unicode=speaks_unicode(environment), command=command))
     text = "".join(line.rstrip(" ") + "\n" for line in screen.getvalue().splitlines())
-    question = 'Run it? Only the whole word "yes" does. [y/N] ' if result.score == 10 else "Run it? [y/N] "
     try:
         with _turn():
             if not _in_foreground(terminal):
@@ -61,7 +64,7 @@ def ask(terminal: int, result: Result, command: str, seconds: int, environment: 
             with _keys(terminal):
                 _write(terminal, text.encode())
                 termios.tcflush(terminal, termios.TCIFLUSH)
-                _write(terminal, question.encode())
+                _write(terminal, question(result).encode())
                 answer = _read_line(terminal, time.monotonic() + seconds)
                 _write(terminal, b"\n" if answer is not None else b"(no answer)\n")
     except (OSError, termios.error, KeyboardInterrupt):

@@ -27,7 +27,7 @@ from guardsh.shell.bash import Bash, Rejection
 from guardsh.shell.gate import Gate, complain
 from guardsh.shell.main import REFUSED
 from guardsh.syntax.read import read
-from guardsh.syntax.tree import Sequence
+from guardsh.syntax.tree import Sequence, Simple, Substitution, bare
 
 _INPUT_DESCRIPTOR = 250  # above those that scripts pick, and below the lowest usual limit
 _CHECK_EVERY_LINE = 100  # past this many lines of one command, its end is looked for less often
@@ -95,7 +95,8 @@ class Feeder:
                 self._direct |= "shell" in self._scanner.walker.input_readers
                 if len(data) > MAX_TEXT_BYTES:  # cleared unread, and with no known end to wrap
                     self._direct = True
-                data = data if self._direct else os.fsencode(self._wrapped(text, program))
+                if not (self._direct or self._ended or _only_opens_files(program)):
+                    data = os.fsencode(self._wrapped(text, program))
             self._send(data)
             self._lines_sent += data.count(b"\n")
         return None
@@ -177,3 +178,14 @@ def _parsed(data: bytearray) -> Sequence | None:
         return read(os.fsdecode(bytes(data)), Budget())
     except (UnreadableError, LimitError, RecursionError):
         return None
+
+
+def _only_opens_files(program: Sequence | None) -> bool:
+    """`exec 10>file` must not be wrapped, because bash keeps a wrapped command's own input on descriptor 10."""
+    command = program.commands[0] if program and len(program.commands) == 1 else None
+    if not isinstance(command, Simple) or [bare(word) for word in command.words] != ["exec"]:
+        return False
+    return all(
+        each.descriptor.strip("0") and not any(isinstance(part, Substitution) for part in each.target)
+        for each in command.redirects
+    )

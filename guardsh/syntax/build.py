@@ -7,26 +7,22 @@ from collections.abc import Callable
 from guardsh.limits import Budget
 from guardsh.syntax import tree
 from guardsh.syntax.outline import MisreadError, Outline, Unit
-from guardsh.syntax.tokens import TokenReader
+from guardsh.syntax.tokens import COPROC, FUNCTION, PREFIX, WORD_END, TokenReader
 from guardsh.syntax.tree import Node, Word
 
-_WORD_END = r"(?![^ \t\n;&|<>()])"
-_KEYWORD = re.compile(rf"(?:[a-z]+|[{{}}]){_WORD_END}|[()]")
-_PREFIX = re.compile(rf"(?:!|time(?:[ \t]+-p{_WORD_END})?(?:[ \t]+--)?){_WORD_END}")
-_COPROC = re.compile(rf"coproc{_WORD_END}(?:[ \t]+\w+(?=[ \t]*\(|[ \t]+\{{\s))?")
+_KEYWORD = re.compile(rf"(?:[a-z]+|[{{}}]){WORD_END}|[()]")
 _SEPARATOR = re.compile(r";(?![;&])|&(?![&>])")
 _AND_OR = re.compile(r"&&|\|\|")
 _PIPE = re.compile(r"\|&|\|(?!\|)")
 _ARM_END = re.compile(r";;&|;;|;&")
-_FUNCTION = re.compile(r"""(?:function[ \t]+)?([^\s;&|<>()'"`\\$]+)(?:[ \t]*\([ \t]*\))?""")
 _NAME = re.compile(r"[^\s;&|<>()]+")
 
 
 class Builder(TokenReader):
-    """`read` reads separate text with every parser; it gets the text, its base offset and the budget."""
+    """`read` reads separate text with every parser; it gets the text and its base offset."""
 
     def __init__(
-        self, text: str, base: int, budget: Budget, outline: Outline, read: Callable[[str, int, Budget], tree.Sequence]
+        self, text: str, base: int, budget: Budget, outline: Outline, read: Callable[[str, int], tree.Sequence]
     ) -> None:
         super().__init__(text, base, budget)
         self._outline = outline
@@ -41,7 +37,7 @@ class Builder(TokenReader):
     def program(self, text: str, start: int) -> Node:
         with self.budget:
             try:
-                return self._read(text, self.base + start, self.budget)
+                return self._read(text, self.base + start)
             except MisreadError:
                 raise MisreadError(start) from None
 
@@ -54,7 +50,8 @@ class Builder(TokenReader):
     def substitution(self, closer: str) -> Node:
         units = self._outline.substitutions.get(self.pos)
         if units is None:
-            return self._unseen_substitution(closer)
+            with self.budget:
+                return self._unseen_substitution(closer)
         outer = self.heredocs, self.in_substitution
         self.heredocs, self.in_substitution = [], True
         self.pos += 2
@@ -75,9 +72,9 @@ class Builder(TokenReader):
                 if not inner.strip():
                     body: Node = tree.Sequence((), start)
                 elif closer == ")":
-                    body = self._read(f"( {inner})", self.base + start - 1, self.budget)
+                    body = self._read(f"( {inner})", self.base + start - 1)
                 else:
-                    body = self._read(f"{{ {inner[1:]}}}", self.base + start, self.budget)
+                    body = self._read(f"{{ {inner[1:]}}}", self.base + start)
             except MisreadError:
                 continue
             self.pos = end + 1
@@ -123,7 +120,7 @@ class Builder(TokenReader):
     def _pipeline(self, units: deque[Unit]) -> Node:
         start = self.pos
         negated = False
-        while prefix := self.take(_PREFIX):
+        while prefix := self.take(PREFIX):
             negated ^= prefix == "!"
         commands = [self._command(units)]
         while self.take(_PIPE):
@@ -134,7 +131,7 @@ class Builder(TokenReader):
         return tree.Pipeline(tuple(commands), negated, self.span(start))
 
     def _command(self, units: deque[Unit]) -> Node:
-        if self.take(_COPROC):
+        if self.take(COPROC):
             return tree.Subshell(self._command(units), background=True)
         start = self.pos
         if not units or units[0].start > start:
@@ -180,7 +177,7 @@ class Builder(TokenReader):
 
     def _function(self, bodies: deque[list[Unit]]) -> Node:
         start = self.pos
-        match = _FUNCTION.match(self.text, start)
+        match = FUNCTION.match(self.text, start)
         if not match or match[0] == match[1]:
             raise MisreadError(start)
         self.pos = match.end()
@@ -201,18 +198,12 @@ class Builder(TokenReader):
         self.blanks()
         header = self.test() if self.text.startswith("((", self.pos) else None
         name = "" if header else self.take(_NAME)
-        words = None
         self.newlines()
-        if self._keyword("in"):
-            words = []
-            self.blanks()
-            while word := self.word():
-                words.append(word)
-                self.blanks()
+        words = self.words() if self._keyword("in") else None
         self.take(_SEPARATOR)
         self.newlines()
         body, _ = self._body(bodies, "done" if self._expect("do", "{") == "do" else "}")
-        return tree.While(header, body) if header else tree.For(name, None if words is None else tuple(words), body)
+        return tree.While(header, body) if header else tree.For(name, words, body)
 
     def _case(self, bodies: deque[list[Unit]]) -> Node:
         subject = self.required_word()

@@ -1,66 +1,92 @@
 """Hides from tree-sitter the details that it rejects or misreads, keeping every offset.
 
-The patterns ignore context and can be wrong. That costs only a failed reading: the builder takes words from the
-real text, and checks the outline against it.
+Each simple command, test and pattern becomes a run of letters, and heredocs and comments become blanks. Keywords and
+brackets stay, so the parser is left with only the nesting to work out.
 """
 
 import re
 
-_HEREDOC = re.compile(r"""(?<!<)<<(-?)[ \t]*((?:[^\s;&|<>()'"\\]|\\.|'[^'\n]*'|"[^"\n]*")+)""")
-_BALANCED = r"(?:[^()]|\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\))*+"
-_ARITHMETIC = re.compile(rf"\$\((?=\(){_BALANCED}\)|(\bfor[ \t]*)?\(\({_BALANCED}\)\)")
-_KEYWORD = r"(?<![^\s;&|(])"
+from guardsh.syntax.outline import MisreadError
+from guardsh.syntax.tokens import COPROC, FUNCTION, PREFIX, WORD_END, TokenReader
 
-_TO_LETTERS = re.compile(
-    r"""\\[^\n'] | (?<=\w)\\\n(?=\w)
-      | \$\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+\}
-      | (?<![^\s;&|(!])\[\[\s(?:(?!\[\[\s).)*?[\s)]\]\](?![^\s;&|)<>])
-      | (?<=\w)\[[^][\n]*+\](?=\+?=)
-      | (?<=[\w\]])\+?=\((?:[^()'"]|'[^']*+'|"[^"]*+"|\([^()]*+\))*+\)
-      | (?:[?*+@]|(?<=\S)!|(?<=\w[ ])!)\((?:[^()\n]|\([^()\n]*+\))++\)
-    """,
-    re.VERBOSE | re.DOTALL,
-)
-_NO_STRUCTURE = re.compile(
-    rf"""[][=*?+@%^~,:./-] | \$(?![('"]) | (?<=[^\s;&|()])[{{}}\#!] | [{{}}!](?=[^\s;&|()<>]) | [0-9]
-       | {_KEYWORD}(?:declare|typeset|export|readonly|local|unset|unsetenv)\b""",
-    re.VERBOSE,
-)
-_PREFIX = re.compile(rf"{_KEYWORD}(?:time(?:[ \t]+-p)?|!|coproc(?:[ \t]+\w+(?=[ \t]+[{{(]))?)(?=[ \t]+[^\s;&|]|\()")
-_REDIRECT = re.compile(r"(?:(?<=\s)(?:[0-9]++|\{\w++\}))?(?:&>>?|<<<|<>|>\||[<>]&|>>|[<>](?!\())")
+_KEYWORD = re.compile(rf"(?:if|then|elif|else|fi|while|until|do|done|esac|for|select|case|[{{}}]){WORD_END}|[()]")
+_IN = re.compile("in" + WORD_END)
+_ESAC = re.compile("esac" + WORD_END)
+_ARM_END = re.compile(r";;&|;;|;&")
+_SEPARATOR = re.compile(r"&&|\|[|&]?|;|&(?!>)")
+_PATTERN_MARK = re.compile(r"[(|]")
 
 
-def simplified(text: str) -> str:
-    text = _ARITHMETIC.sub(_without_arithmetic, text)
-    text = _without_heredocs(text)
-    text = _TO_LETTERS.sub(_letters, text)
-    text = _PREFIX.sub(lambda match: " " * len(match[0]), text)
-    text = _REDIRECT.sub(lambda match: ">".ljust(len(match[0])), text)
-    return _NO_STRUCTURE.sub(_letters, text)
+class Mask:
+    def __init__(self, reader: TokenReader) -> None:
+        self._reader = reader
+        self._pieces: list[str] = []
+        self._length = 0
 
+    def text(self) -> str:
+        reader = self._reader
+        while self._gap() < len(reader.text):
+            start = reader.pos
+            if reader.take(_ARM_END):
+                self._emit(";;")
+                self._patterns()
+            elif reader.take(_SEPARATOR):
+                self._emit(";")  # the builder reads the real operator, and tree-sitter is slow on pipelines
+            elif reader.take(PREFIX) or reader.take(COPROC):
+                self._emit("")
+            elif reader.test():
+                reader.redirects()
+                self._emit("x")
+            elif keyword := reader.take(_KEYWORD):
+                self._emit(keyword)
+                self._after(keyword)
+            elif (name := FUNCTION.match(reader.text, start)) and name[0] != name[1]:
+                reader.pos = name.end()
+                self._emit("x()")
+            else:
+                reader.simple()
+                self._emit("x")
+        return "".join(self._pieces)
 
-def _letters(match: re.Match[str]) -> str:
-    return "x" * len(match[0])
+    def _emit(self, text: str) -> None:
+        """Puts this in the place of what was read since the last piece."""
+        self._pieces.append(text.ljust(self._reader.pos - self._length))
+        self._length = self._reader.pos
 
+    def _gap(self) -> int:
+        self._reader.budget.check()
+        self._emit("\n" if self._reader.newlines() else "")
+        return self._reader.pos
 
-def _without_arithmetic(match: re.Match[str]) -> str:
-    if prefix := match[1]:
-        return prefix + "((" + ";;".ljust(len(match[0]) - len(prefix) - 4) + "))"
-    return _letters(match)
+    def _after(self, keyword: str) -> None:
+        reader = self._reader
+        if keyword in ("fi", "done", "esac", "}", ")"):
+            reader.redirects()
+            self._emit("")
+        elif keyword in ("for", "select", "case"):
+            self._gap()
+            if keyword == "for" and reader.test():
+                self._emit("((;;))")
+                return
+            reader.required_word()
+            self._emit("x")
+            reader.newlines()
+            if not reader.take(_IN):
+                self._emit("" if reader.text.startswith(";", reader.pos) else ";")
+            elif keyword == "case":
+                self._emit(" in")
+                self._patterns()
+            else:
+                reader.words()
+                self._emit("")
 
-
-def _without_heredocs(text: str) -> str:
-    lines = []
-    pending: list[tuple[bool, str]] = []
-    for line in text.split("\n"):
-        if pending:
-            strip_tabs, delimiter = pending[0]
-            content = line.lstrip("\t") if strip_tabs else line
-            closer = ")" if content == delimiter + ")" else ""
-            if content == delimiter + closer:
-                pending.pop(0)
-            lines.append(closer.rjust(len(line)))
-        else:
-            pending = [(bool(dash), re.sub(r"""['"\\]""", "", word)) for dash, word in _HEREDOC.findall(line)]
-            lines.append(_HEREDOC.sub(lambda match: "<" + _letters(match)[1:], line))
-    return "\n".join(lines)
+    def _patterns(self) -> None:
+        reader = self._reader
+        if _ESAC.match(reader.text, self._gap()):
+            return
+        while not reader.text.startswith(")", reader.pos):
+            if not reader.take(_PATTERN_MARK) and not reader.words():
+                raise MisreadError(reader.pos)
+        self._emit("x")
+        reader.pos += 1
+        self._emit(")")

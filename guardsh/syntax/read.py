@@ -1,6 +1,6 @@
 """Text to tree: tries each reader in turn and keeps the first whose outline fits the text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from guardsh.limits import MAX_TEXT_BYTES, TOO_LONG, Budget, LimitError, UnreadableError
 from guardsh.syntax import treesitter
@@ -20,59 +20,71 @@ def read(text: str, budget: Budget) -> Sequence:
         raise LimitError(TOO_LONG)
     text = text.replace("\0", "")  # as bash does in a script
     try:
-        return _read(text, 0, budget, (_tree_sitter, _tree_sitter_simplified, _bashlex))
+        return Reading(budget).whole(text)
     except MisreadError as error:
         line = text.count("\n", 0, min(error.offset, len(text.rstrip()))) + 1
-        raise UnreadableError(f"the syntax near line {line} could not be read") from None
+        hint = "; bash does not accept Windows line endings" if "\r\n" in text else ""
+        raise UnreadableError(f"the syntax near line {line} could not be read{hint}") from None
 
 
 def read_template(text: str, budget: Budget) -> Word:
     """Reads text that bash expands as it would a heredoc, such as a prompt or an array subscript."""
     try:
-        return Builder(text, 0, budget, Outline([], {}), _read_nested).quoted("")
+        return Reading(budget).builder(text, 0).quoted("")
     except MisreadError:
         raise UnreadableError("a substitution could not be read") from None
 
 
-def _read_nested(text: str, base: int, budget: Budget) -> Sequence:
-    # Without bashlex: finding where a substitution ends means many failed tries, and each would start a process.
-    return _read(text, base, budget, (_tree_sitter, _tree_sitter_simplified))
+class Reading:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._nested: dict[tuple[str, int], Sequence | int] = {}  # or each level would be read again by each try above
 
+    def builder(self, text: str, base: int, outline: Outline | None = None) -> Builder:
+        return Builder(text, base, self._budget, outline or Outline([], {}), self._inner)
 
-def _read(text: str, base: int, budget: Budget, readers: tuple[Callable[[str, Budget], Outline], ...]) -> Sequence:
-    furthest = 0
-    for reader in readers:
-        budget.check()
+    def whole(self, text: str) -> Sequence:
+        return self._first_fit(text, 0, (self.tree_sitter, self.tree_sitter_masked, self.bashlex))
+
+    def _inner(self, text: str, base: int) -> Sequence:
+        """Without bashlex: finding where a substitution ends takes many failed tries, each of which would fork."""
+        if (text, base) not in self._nested:
+            try:
+                self._nested[text, base] = self._first_fit(text, base, (self.tree_sitter, self.tree_sitter_masked))
+            except MisreadError as error:
+                self._nested[text, base] = error.offset
+        result = self._nested[text, base]
+        if isinstance(result, int):
+            raise MisreadError(result)
+        return result
+
+    def _first_fit(self, text: str, base: int, readers: Iterable[Callable[[str, int], Outline]]) -> Sequence:
+        furthest = 0
+        for reader in readers:
+            self._budget.check()
+            try:
+                return self.builder(text, base, reader(text, base)).whole()
+            except MisreadError as error:
+                furthest = max(furthest, error.offset)
+        raise MisreadError(furthest)
+
+    def tree_sitter(self, text: str, base: int) -> Outline:
+        if len(text) < _ISOLATE_CHARACTERS and text.count("|") < _ISOLATE_PIPES:
+            return treesitter.outline(text, self._budget)
+        from guardsh.syntax.isolate import isolated
+
+        return isolated(treesitter.outline, text, self._budget, float("inf"))
+
+    def tree_sitter_masked(self, text: str, base: int) -> Outline:
+        from guardsh.syntax.mask import Mask
+
+        return self.tree_sitter(Mask(self.builder(text, base)).text(), base)
+
+    def bashlex(self, text: str, base: int) -> Outline:
+        from guardsh.syntax import fallback
+        from guardsh.syntax.isolate import isolated
+
         try:
-            return Builder(text, base, budget, reader(text, budget), _read_nested).whole()
-        except MisreadError as error:
-            furthest = max(furthest, error.offset)
-    raise MisreadError(furthest)
-
-
-def _tree_sitter(text: str, budget: Budget) -> Outline:
-    return _contained(treesitter.outline, text, budget)
-
-
-def _tree_sitter_simplified(text: str, budget: Budget) -> Outline:
-    from guardsh.syntax.mask import simplified
-
-    return _contained(lambda text, budget: treesitter.outline(simplified(text), budget), text, budget)
-
-
-def _contained(parser: Callable[[str, Budget], Outline], text: str, budget: Budget) -> Outline:
-    if len(text) < _ISOLATE_CHARACTERS and text.count("|") < _ISOLATE_PIPES:
-        return parser(text, budget)
-    from guardsh.syntax.isolate import isolated
-
-    return isolated(parser, text, budget, float("inf"))
-
-
-def _bashlex(text: str, budget: Budget) -> Outline:
-    from guardsh.syntax import fallback
-    from guardsh.syntax.isolate import isolated
-
-    try:
-        return isolated(fallback.outline, text, budget, _BASHLEX_SECONDS)
-    except TimeoutError:
-        raise MisreadError(0) from None
+            return isolated(fallback.outline, text, self._budget, _BASHLEX_SECONDS)
+        except TimeoutError:
+            raise MisreadError(0) from None

@@ -8,6 +8,11 @@ from guardsh.syntax.outline import MisreadError
 from guardsh.syntax.tree import Arithmetic, Assignment, Redirect, Simple, Span, Test, Text, Word, bare
 from guardsh.syntax.words import WordReader
 
+WORD_END = r"(?![^ \t\n;&|<>()])"
+PREFIX = re.compile(rf"(?:!|time(?:[ \t]+-p{WORD_END})?(?:[ \t]+--)?){WORD_END}")
+COPROC = re.compile(rf"coproc{WORD_END}(?:[ \t]+\w+(?=[ \t]*\(|[ \t]+\{{\s))?")
+FUNCTION = re.compile(r"""(?:function[ \t]+)?([^\s;&|<>()'"`\\$]++)(?<!=)(?:[ \t]*\([ \t]*\))?""")
+
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
 _REDIRECT = re.compile(r"([0-9]+|\{[A-Za-z_]\w*\}|)(<<<|<<-|<<|<>|[<>]&|>>|>\||[<>](?!\())|()(&>>?)")
 _ASSIGNED_NAME = re.compile(r"[A-Za-z_](?:[A-Za-z0-9_]|\\\n)*+(?=\[|\+?(?:\\\n)*=)")
@@ -65,6 +70,14 @@ class TokenReader(WordReader):
         if not word:
             raise MisreadError(self.pos)
         return word
+
+    def words(self) -> tuple[Word, ...]:
+        found = []
+        self.blanks()
+        while word := self.word():
+            found.append(word)
+            self.blanks()
+        return tuple(found)
 
     def simple(self) -> Simple:
         start = self.pos

@@ -16,7 +16,7 @@ class Text:
 
 @dataclass(slots=True)
 class Parameter:
-    """`$name` or `${[prefix]name[[index]][operator argument]}`."""
+    """`${[prefix]name[[subscript]][operator argument]}`, or `$name`, for which `argument` is None."""
 
     name: str
     quoted: bool

@@ -3,7 +3,8 @@
 Usage: corpus.py [--show] FILE...
 
 Each line needs a `command`. Lines that also have `expect` (`ask` or `allow`) are scored against it. Commands are judged
-in the current directory and environment, with the built-in rules only. `--show` lists each prompt, or each wrong answer.
+in the current directory and environment, with the built-in rules only.
+`--show` lists each prompt, or each wrong answer.
 """
 
 import json
