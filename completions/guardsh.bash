@@ -1,0 +1,21 @@
+# Made by tools/generate.py; run `make generated` instead of editing it.
+_guardsh() {
+  local offered= before=${COMP_WORDS[*]:1:COMP_CWORD-1}
+  case ${before:+$before } in
+    "audit list "*) offered="--since --until --min-score --decision --agent --limit --json --help" ;;
+    "audit show "*) offered="--json --help" ;;
+    "audit stats "*) offered="--since --until --agent --json --help" ;;
+    "audit verify "*) offered="--pruned --help" ;;
+    "rules list "*) offered="--json --help" ;;
+    "rules show "*) offered="--json --help" ;;
+    "rules test "*) offered="--help" ;;
+    "scan "*) offered="--file --json --jsonl --explain --help" ;;
+    "trust "*) offered="--revoke --help" ;;
+    "audit ") offered="list show stats verify --help" ;;
+    "rules ") offered="list show test --help" ;;
+    "") offered="scan trust audit rules -c -e -l -n -o -s -u -x --help --login --noprofile --norc --version" ;;
+  esac
+  [[ ${COMP_WORDS[COMP_CWORD-1]} == --file ]] && offered=
+  COMPREPLY=($(compgen -W "$offered" -- "${COMP_WORDS[COMP_CWORD]}"))
+}
+complete -o default -F _guardsh guardsh

@@ -1,0 +1,37 @@
+# Made by tools/generate.py; run `make generated` instead of editing it.
+function __guardsh_after
+    set -l words (commandline -opc)
+    set -e words[1]
+    string match -qr -- "^$argv\$" "$words"
+end
+complete -c guardsh -n '__guardsh_after ""' -a scan -d 'Judge a command without running or recording it'
+complete -c guardsh -n '__guardsh_after ""' -a trust -d 'Let the project\'s .guardsh.toml loosen the guard, until the file changes'
+complete -c guardsh -n '__guardsh_after ""' -a audit -d 'Read the audit trail'
+complete -c guardsh -n '__guardsh_after ""' -a rules -d 'List, show and test the rules'
+complete -c guardsh -n '__guardsh_after "scan.*"' -l file -r -d 'Scan this script; - is standard input'
+complete -c guardsh -n '__guardsh_after "scan.*"' -l json -d 'Print the result as JSON'
+complete -c guardsh -n '__guardsh_after "scan.*"' -l jsonl -d 'Answer one JSON request a line from standard input'
+complete -c guardsh -n '__guardsh_after "scan.*"' -l explain -d 'Show each resolved invocation and its findings'
+complete -c guardsh -n '__guardsh_after "trust.*"' -l revoke -d 'Stop trusting it'
+complete -c guardsh -n '__guardsh_after "audit"' -f -a list -d 'List decisions, oldest first'
+complete -c guardsh -n '__guardsh_after "audit"' -f -a show -d 'Show one record in full'
+complete -c guardsh -n '__guardsh_after "audit"' -f -a stats -d 'Count decisions, and show which rules interrupt most and how often the answer was yes'
+complete -c guardsh -n '__guardsh_after "audit"' -f -a verify -d 'Check the hash chain'
+complete -c guardsh -n '__guardsh_after "audit list.*"' -l since -x -d 'From this ISO date or time, or this long ago: 30m, 2h, 7d'
+complete -c guardsh -n '__guardsh_after "audit list.*"' -l until -x -d 'Before this time'
+complete -c guardsh -n '__guardsh_after "audit list.*"' -l min-score -x -d 'Only this score or more'
+complete -c guardsh -n '__guardsh_after "audit list.*"' -l decision -x -d 'Only one of allowed, approved, denied, pending, blocked'
+complete -c guardsh -n '__guardsh_after "audit list.*"' -l agent -x -d 'Only this agent id'
+complete -c guardsh -n '__guardsh_after "audit list.*"' -l limit -x -d 'Only the last N; 0 is all. A table shows 50'
+complete -c guardsh -n '__guardsh_after "audit list.*"' -l json -d 'Print JSON'
+complete -c guardsh -n '__guardsh_after "audit show.*"' -l json -d 'Print JSON'
+complete -c guardsh -n '__guardsh_after "audit stats.*"' -l since -x -d 'From this ISO date or time, or this long ago: 30m, 2h, 7d'
+complete -c guardsh -n '__guardsh_after "audit stats.*"' -l until -x -d 'Before this time'
+complete -c guardsh -n '__guardsh_after "audit stats.*"' -l agent -x -d 'Only this agent id'
+complete -c guardsh -n '__guardsh_after "audit stats.*"' -l json -d 'Print JSON'
+complete -c guardsh -n '__guardsh_after "audit verify.*"' -l pruned -d 'Accept that the oldest files were removed'
+complete -c guardsh -n '__guardsh_after "rules"' -f -a list -d 'List every rule with its score'
+complete -c guardsh -n '__guardsh_after "rules"' -f -a show -d 'Show one rule with its examples'
+complete -c guardsh -n '__guardsh_after "rules"' -f -a test -d 'Check the rule files, and scan each rule\'s examples'
+complete -c guardsh -n '__guardsh_after "rules list.*"' -l json -d 'Print JSON'
+complete -c guardsh -n '__guardsh_after "rules show.*"' -l json -d 'Print JSON'

@@ -94,12 +94,21 @@ def _stash(question: Question) -> str:
 
 
 def _branch(question: Question) -> str:
-    repository = question.repository
-    if not all(value.known for value in question.operands):
+    return _orphans(question.repository, question.operands, [])
+
+
+def _moved_branch(question: Question) -> str:
+    name, *start = [*question.parsed.values("--force-create"), *question.operands] or [Value("")]
+    target = start[0].text if start else "HEAD"
+    return _orphans(question.repository, [name], [target] if question.repository.has(target) else [])
+
+
+def _orphans(repository: Repository, branches: Sequence[Value], kept: list[str]) -> str:
+    if not all(value.known for value in branches):
         raise NoEvidenceError("the branches are known only at run time")
-    names = [re.sub("^refs/heads/", "", value.text) for value in question.operands]
+    names = [re.sub("^refs/heads/", "", value.text) for value in branches]
     names = [name for name in names if repository.has("refs/heads/" + name)]
-    others = [*(f"--exclude={name}" for name in names), "--branches", "--tags", "--remotes"]
+    others = [*kept, *(f"--exclude={name}" for name in names), "--branches", "--tags", "--remotes"]
     orphans = repository.count_commits(*(f"refs/heads/{name}" for name in names), "--not", *others) if names else 0
     return f"{counted(orphans, 'unpushed commit')} on {listed(names)}" if orphans else ""
 
@@ -123,5 +132,6 @@ QUESTIONS: dict[str, Callable[[Question], str]] = {
     "untracked": _untracked,
     "stash": _stash,
     "branch": _branch,
+    "moved-branch": _moved_branch,
     "worktree": _worktree,
 }

@@ -103,7 +103,10 @@ class Evidence:
             folder = self.files.follow(plain[: plain.index(HOLE)].rpartition("/")[0] or "/", last=True)
             if self._is_temp(folder + "/x"):
                 return
-            stakes = self._pattern(plain.replace(HOLE, "*"), effect) if target.text.strip(HOLE + "/*") else None
+            can_look = target.text.strip(HOLE + "/*") and (
+                find_root(folder) or self._places.kind(folder) == "generated"
+            )
+            stakes = self._pattern(plain.replace(HOLE, "*"), effect) if can_look else None
             if stakes is not None and all(stake.kind in _HARMLESS for stake in stakes):
                 yield from stakes
                 return
@@ -150,17 +153,8 @@ class Evidence:
         by_kind: dict[str, list[str]] = defaultdict(list)
         reals = [files.follow(path, last=effect.kind not in ("delete", "move")) for path in paths]
         # What was moved here, or copied here and then removed, is lost with this path.
-        carried = [
-            source
-            for copy, source in files.copies.items()
-            if source in files.vacated
-            and source.startswith("/")
-            and HOLE not in source
-            and any(within(copy, real) for real in reals)
-        ]
-        carried = carried if effect.kind == "delete" else []
-        for copy in [copy for copy in files.copies if carried and any(within(copy, real) for real in reals)]:
-            del files.copies[copy]
+        sources = [source for real in reals for source in files.copies.drop(real)] if effect.kind == "delete" else []
+        carried = [source for source in sources if source in files.vacated]
         for real in dict.fromkeys((*reals, *carried)):
             kind = self._places.kind(real)
             exists = os.path.lexists(real)
@@ -184,8 +178,7 @@ class Evidence:
         files = self.files
         if effect.kind == "overwrite":
             gone = any(each in files.vacated for each in ancestors(path))
-            backed_up = any(source == path for source in files.copies.values())
-            return gone or backed_up or not os.path.isfile(path) or not os.path.getsize(path)
+            return gone or files.copies.survives(path, path) or not os.path.isfile(path) or not os.path.getsize(path)
         if os.path.islink(path):
             return kind != "system"
         if os.path.lexists(path):
@@ -228,7 +221,7 @@ class Evidence:
                 repository, saved = self._worktrees.repository(root), self.files.saved.get(root, set())
                 loss = QUESTIONS[question](Question(self._worktrees, repository, folder, call.parsed, operands, saved))
             except (NoEvidenceError, OSError) as error:
-                if question == "path-edits" and only_switches(call.parsed, operands):
+                if question == "moved-branch" or (question == "path-edits" and only_switches(call.parsed, operands)):
                     continue
                 loss = f"work that may not be saved anywhere else (assumed, because {error})"
             if loss:

@@ -74,6 +74,7 @@ class Worktrees:
 
     def _visit(self, root: str, top: str, states: dict[str, str], above: str, loss: Loss, data_only: bool) -> None:
         saved = self._files.saved.get(root, ())
+        doomed = os.path.normpath(os.path.join(root, top))
         stack = [("" if top == "." else top, above, 0)]
         while stack:
             if len(loss.unsaved) >= _MAX_UNSAVED:
@@ -92,18 +93,11 @@ class Worktrees:
                 if not state or (("untracked" if state == "?" else "edits") in saved and state != "!"):
                     loss.committed += 1
                 elif _is_unique(path, parts[-1], state, output or (data_only and state == "!")):
-                    loss.unsaved += [] if self._has_copy(path, os.path.join(root, top)) else [self.shown(path)]
+                    loss.unsaved += [] if self._files.copies.survives(path, doomed) else [self.shown(path)]
             elif relative and find_root(path) == path and not output:
                 self.loss(path, [path], loss)
             elif not output or depth < _OUTPUT_DEPTH:
                 stack += [(os.path.join(relative, name), state, depth + output) for name in _names_in(path)]
-
-    def _has_copy(self, path: str, doomed: str) -> bool:
-        """Whether the command has already copied or moved this file to somewhere that survives."""
-        doomed = os.path.normpath(doomed)
-        copies = self._files.copies.items()
-        survivors = (source for copy, source in copies if not within(copy, doomed) and copy not in self._files.vacated)
-        return any(within(path, source) for source in survivors)
 
     def _history(self, root: str, loss: Loss) -> None:
         if not os.path.isdir(os.path.join(root, ".git")):  # a linked work tree or a submodule keeps none

@@ -49,7 +49,10 @@ def _act(call: Call, behaviour: Behaviour, operands: list[Value]) -> Outcome | N
 
     host = next((host_of(value) for value in select("host")), Value(f"the network through {call.program}"))
     if sent := [*map(call.read, select("uploads")), *select("sends")]:
-        call.effect("send", host, content=derived(sent))
+        # A token given to a command on another machine is being used there.
+        call.effect(
+            "send", host, content=derived(sent).without("token") if behaviour.runs is not None else derived(sent)
+        )
     if "reads" in behaviour.selectors:
         inputs = [call.read(path) for path in select("reads")] or [call.context.stdin]
     else:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from guardsh.flow import patterns
 from guardsh.flow.braces import expand_braces
 from guardsh.flow.context import Context
+from guardsh.flow.secrets import token_mark
 from guardsh.flow.state import CWD, POSITIONAL
 from guardsh.flow.values import (
     ANYTHING,
@@ -102,7 +103,7 @@ class Expander:
         key = {"": "HOME", "+": CWD, "-": "OLDPWD"}.get(match[2])
         homes = self._state.scalars(key) if key else []
         before, after = (_Piece(Value(match[index] or ""), False) for index in (1, 3))
-        return [[before, _Piece(home, True), after] for home in homes or [Value(os.path.expanduser("~" + match[2]))]]
+        return [[before, _Piece(home, True), after] for home in homes or [_home_of(match[2])]]
 
     def _part(self, part: Part) -> list[_Pieces]:
         if isinstance(part, Text):
@@ -180,7 +181,10 @@ class Expander:
             return self._state.get(POSITIONAL)
         if name.isdecimal() and name != "0":
             return limited(element for array in self._variable("@") for element in _elements(array, name, first=1))
-        return self._state.get(self._state.behind(name))
+        choices = self._state.get(self._state.behind(name))
+        if mark := token_mark(name):
+            return tuple(tuple(value.marked(mark) for value in array) for array in choices)
+        return choices
 
     def _edit(self, part: Parameter, arrays: Choices) -> Choices:
         word, replacements = part.argument or (), [EMPTY]
@@ -225,6 +229,11 @@ class Expander:
         return re.split(f"[{re.escape(separators)}]", text) if separators else [text]
 
 
+def _home_of(user: str) -> Value:
+    path = os.path.expanduser("~" + user)
+    return Value("/home/" + user if path.startswith("~") else path)  # a user that is not here is judged as meant
+
+
 def _is_list(part: Parameter) -> bool:
     subscript = part.subscript[0] if part.subscript else None
     return part.name in ("@", "*") or (isinstance(subscript, Text) and subscript.value in ("@", "*"))
@@ -245,7 +254,8 @@ def _spread(part: Parameter, array: Array) -> _Pieces:
         return [piece for value in array for piece in (None, _Piece(value, False, True))][1:]
     if part.name == "@" or (part.subscript and part.subscript[0] == Text("@", True)):
         return [piece for value in array for piece in (None, _Piece(value, True))][1:]
-    return [_Piece(joined(array, " "), True)]
+    unset = Value("", frozenset(filter(None, [token_mark(part.name)])))  # it may well be set where the command runs
+    return [_Piece(joined(array, " ") if array else unset, True)]
 
 
 def _cut_at_slash(word: Word) -> tuple[Word, Word]:

@@ -4,16 +4,17 @@ import glob
 import os
 import posixpath
 import stat
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
 
 from guardsh.flow.context import Context
 from guardsh.flow.patterns import portable
 from guardsh.flow.secrets import secret_mark
-from guardsh.flow.values import GLOB, HOLE, UNKNOWN, Mark, Value, joined
+from guardsh.flow.values import GLOB, HOLE, NO_MARKS, UNKNOWN, Mark, Marks, Value, joined
 
 MAX_FILE_BYTES = 256 * 1024
 _MAX_MATCHES = 5000
+_MAX_LISTINGS = 2000
 _STDIN = {"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}
 
 
@@ -30,7 +31,50 @@ def within(path: str, folder: str) -> bool:
 
 
 def matching(pattern: str, *, hidden: bool = False) -> list[str]:
-    return sorted(islice(glob.iglob(portable(pattern), include_hidden=hidden), _MAX_MATCHES))
+    """The paths that an absolute pattern matches. Past a limit, the folders reached stand for what is in them."""
+    if not pattern.startswith("/"):
+        return []
+    paths, listings = ["/"], 0
+    for part in filter(None, portable(pattern).split("/")):
+        if not glob.has_magic(part):
+            paths = [path for folder in paths if os.path.lexists(path := posixpath.join(folder, part))]
+            continue
+        found, pending = list(paths) if part == "**" else [], list(paths)
+        while pending:
+            folder = pending.pop()
+            listings += 1
+            if listings > _MAX_LISTINGS or len(found) > _MAX_MATCHES:
+                return paths
+            inside = [posixpath.join(folder, name) for name in glob.glob(part, root_dir=folder, include_hidden=hidden)]
+            found += inside
+            pending += [path for path in inside if part == "**" and os.path.isdir(path) and not os.path.islink(path)]
+        paths = found
+    return sorted(path + "/" for path in paths if os.path.isdir(path)) if pattern.endswith("/") else sorted(paths)
+
+
+class Copies:
+    """What the command has copied or moved where, indexed so that a long script does not take quadratic time."""
+
+    def __init__(self) -> None:
+        self.source_of: dict[str, str] = {}
+        self._by_source: dict[str, list[str]] = defaultdict(list)
+        self._by_folder: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, source: str, copy: str) -> None:
+        if source.startswith("/") and HOLE not in source and copy != "/dev/null":
+            self.source_of[copy] = source
+            self._by_source[source].append(copy)
+            for folder in ancestors(copy):
+                self._by_folder[folder].append(copy)
+
+    def drop(self, folder: str) -> list[str]:
+        """Forgets the copies at or under this path, and returns their sources."""
+        return [self.source_of.pop(copy) for copy in self._by_folder.pop(folder, ()) if copy in self.source_of]
+
+    def survives(self, path: str, doomed: str) -> bool:
+        """Whether the path has a copy outside `doomed`."""
+        pairs = ((source, copy) for source in ancestors(path) for copy in self._by_source.get(source, ()))
+        return any(self.source_of.get(copy) == source and not within(copy, doomed) for source, copy in pairs)
 
 
 class Files:
@@ -41,8 +85,10 @@ class Files:
         self.written: dict[str, Value] = {}
         self.made: set[str] = set()  # folders that will exist
         self.links: dict[str, str] = {}
-        self.copies: dict[str, str] = {}  # destination to source, for moves too
+        self.copies = Copies()
         self.vacated: set[str] = set()  # moved away or deleted already
+        self._carried_by: dict[str, Marks] = {}  # what a new folder carries, through the files put in it
+        self.git_aliases: dict[str, Value] = {}
         self.saved: dict[str, set[str]] = {}  # by repository: which kinds of change were stashed or committed
 
     def paths(self, value: Value, context: Context) -> list[str]:
@@ -79,6 +125,9 @@ class Files:
         for key in self.keys(target, context):
             if key == HOLE or key == "/dev/null":
                 continue
+            for folder in ancestors(key) if content.origins else ():
+                if folder in self.made:
+                    self._carried_by[folder] = self._carried_by.get(folder, NO_MARKS) | content.origins
             if append:
                 before = self.written.get(key)
                 exists = key.startswith("/") and os.path.lexists(key)
@@ -104,6 +153,7 @@ class Files:
     def _content(self, key: str, source: Value) -> Value:
         shown = self.shown(source.shown)
         content = self.written.get(key) or UNKNOWN.marked(Mark("file", key))
+        content = content.marked(*(Mark("edit", mark.detail) for mark in content.marks if mark.kind == "from"))
         names = [key, self.links.get(key, key)]
         if key.startswith("/") and GLOB in source.marks:
             names += matching(key)
@@ -114,9 +164,7 @@ class Files:
         marks = [mark for name in names if (mark := secret_mark(name, shown))]
         if key == self.home:
             marks.append(Mark("secret", "the home folder"))
-        if key in self.made:
-            marks += [mark for path, inner in self.written.items() if within(path, key) for mark in inner.origins]
-        return content.marked(*marks)
+        return content.marked(*marks, *self._carried_by.get(key, ()))
 
     def load(self, content: Value) -> Value:
         """The content with its text, if it is that of a readable file within the size limit."""

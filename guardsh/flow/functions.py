@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from guardsh.flow.context import LEAVES, Context, Effect, Outcome
 from guardsh.flow.state import CWD, POSITIONAL, Changes
 from guardsh.flow.values import NEVER, UNKNOWN, UNSET, Choices, Value
+from guardsh.limits import MAX_SECONDS
 from guardsh.syntax import tree
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _FREE_WALKS = 200
 _ENOUGH_WALKS = 3
+_DORMANT_SECONDS = 1.0  # code that will not run is not worth more of a scan than this
 
 
 class _Definition(NamedTuple):
@@ -124,9 +126,10 @@ class Functions:
         for index, (name, _, defined) in enumerate(self._definitions):
             if self._walks[index] or not name or not defined or (defined.source.file and defined.source.anchor):
                 continue
-            live = (
-                self.any_may_run or name == "command_not_found_handle" or context.state.maybe(f"export function {name}")
-            )
+            guessed = (self.any_may_run or context.state.maybe(f"export function {name}")) and not defined.source.file
+            live = guessed or name == "command_not_found_handle"
+            if not live and self._machine.budget.remaining() < MAX_SECONDS - _DORMANT_SECONDS:
+                continue
             mark = context.state.mark()
             inner = context._replace(dormant=not live)
             self.call(Value(str(index)), [UNKNOWN if live else NEVER], inner._replace(span=defined.outer_span))

@@ -12,7 +12,7 @@ from guardsh.flow.context import Context, Effect, Observer, Outcome
 from guardsh.flow.files import Files
 from guardsh.flow.functions import Functions
 from guardsh.flow.state import CWD, OPENED, POSITIONAL, Changes, State
-from guardsh.flow.values import HOLE, UNKNOWN, UNSET, Choices, Value, derived, limited
+from guardsh.flow.values import HOLE, UNKNOWN, UNSET, Choices, Mark, Value, derived, limited
 from guardsh.limits import Budget, UnreadableError
 from guardsh.syntax import tree
 from guardsh.syntax.read import read, read_template
@@ -185,7 +185,11 @@ class Machine(ABC):
             targets = tuple(host for host in targets if not _LOOPBACK.fullmatch(host.text))
         if not targets:
             return
-        self.observer.effect(effect._replace(targets=targets), context)
+        # `sed ... FILE > tmp && mv tmp FILE` changes the file as an editor would, and loses no more.
+        edits = effect.kind == "overwrite" and all(
+            Mark("edit", key) in effect.content.marks for target in targets for key in self.files.keys(target, context)
+        )
+        self.observer.effect(effect._replace(kind="write" if edits else effect.kind, targets=targets), context)
         for target in targets:
             if effect.kind in ("write", "overwrite"):
                 self.files.write(target, effect.content, context, append=effect.kind == "write")

@@ -1,4 +1,4 @@
-"""Which files hold secrets, by name alone: a scan never opens one to find out."""
+"""Which files and variables hold secrets, by name alone: a scan never opens one to find out."""
 
 import posixpath
 import re
@@ -28,6 +28,8 @@ _SECRET = re.compile(
     re.VERBOSE,
 )
 
+_TOKEN_ENDINGS = ("_TOKEN", "_SECRET", "_PASSWORD", "_API_KEY", "_ACCESS_KEY", "_PRIVATE_KEY", "_SECRET_KEY")
+
 
 def secret_mark(path: str, shown: str) -> Mark | None:
     """`key` for a private key or password hashes, `secret` for other credentials."""
@@ -36,3 +38,7 @@ def secret_mark(path: str, shown: str) -> Mark | None:
     if _KEY.search(path):
         return Mark("key", shown)
     return Mark("secret", shown) if _SECRET.search(path) else None
+
+
+def token_mark(variable: str) -> Mark | None:
+    return Mark("token", "$" + variable) if variable.endswith(_TOKEN_ENDINGS) else None

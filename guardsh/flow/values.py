@@ -16,7 +16,8 @@ T = TypeVar("T")
 class Mark(NamedTuple):
     """A fact that travels with a value.
 
-    Origins, which pass through any program: `secret`, `key`, `download` and `decoded`; `detail` names the source.
+    Origins, which pass through any program: `secret`, `key`, `token` (one variable's), `download` and `decoded`;
+    `detail` names the source. `from`, it was made from the file `detail`; `edit`, and has been saved elsewhere since.
     Shapes: `glob`, the text is a pattern; `file`, it is the content of the file `detail`; `found`, it is any path
     that find(1) gives under `detail` for the expression in `data`; `argument`, it came from a positional parameter;
     `never`, bash stops or branches away before it would use this value; `inherited`, it is guardsh's own input.
@@ -29,7 +30,8 @@ class Mark(NamedTuple):
 
 Marks: TypeAlias = frozenset[Mark]
 NO_MARKS: Marks = frozenset()
-ORIGINS = frozenset({"secret", "key", "download", "decoded"})
+ORIGINS = frozenset({"secret", "key", "token", "download", "decoded"})
+_LASTING = ORIGINS | {"file", "from", "edit"}
 
 
 class Value(NamedTuple):
@@ -54,6 +56,9 @@ class Value(NamedTuple):
     def marked(self, *marks: Mark) -> "Value":
         return Value(self.text, self.marks.union(marks))
 
+    def without(self, kind: str) -> "Value":
+        return Value(self.text, frozenset(mark for mark in self.marks if mark.kind != kind))
+
     def with_text(self, text: str) -> "Value":
         return Value(text, self.marks)
 
@@ -74,7 +79,8 @@ ANYTHING: Choices = ((UNKNOWN,),)
 
 def derived(values: Iterable[Value]) -> Value:
     """Unknown text made from these values."""
-    return Value(HOLE, NO_MARKS.union(*(value.origins for value in values)))
+    marks = (mark for value in values for mark in value.marks if mark.kind in _LASTING)
+    return Value(HOLE, frozenset(Mark("from", mark.detail) if mark.kind == "file" else mark for mark in marks))
 
 
 def joined(values: Sequence[Value], separator: str = "") -> Value:

@@ -17,7 +17,7 @@ STAKES = (
     *("root", "home", "system", "device", "personal", "remote", "unsaved"),
     *("tracked", "generated", "shared-temp", "unknown", "unknown-in-script"),
 )
-LOSSES = ("edits", "reset", "path-edits", "untracked", "stash", "branch", "worktree")
+LOSSES = ("edits", "reset", "path-edits", "untracked", "stash", "branch", "moved-branch", "worktree")
 PLACEHOLDERS = ("program", "operands", "target", "loss", "source", "content")
 
 _MATCH_KEYS: dict[str, type] = dict.fromkeys(("programs", "subcommand", "when", "unless"), list)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 
 from guardsh.flow.call import Call
@@ -31,8 +32,14 @@ def tar(call: Call) -> Outcome | None:
         return Outcome((derived([call.read(archive)]),)) if parsed.has("-O") else None
     folder = parsed.value("-C")
     members = [each.with_text(posixpath.join(folder.text, each.text)) if folder else each for each in parsed.operands]
+    if not any("exclude" in option for option in parsed.options):  # a project's folder brings its .env along
+        members += [Value(posixpath.join(each.text, ".env")) for each in members if _holds_env(call, each)]
     content = derived(map(call.read, members))
     if archive.text == "-":
         return Outcome((content,))
     call.effect("overwrite" if parsed.has("-c") else "write", archive, content=content)
     return SILENT
+
+
+def _holds_env(call: Call, folder: Value) -> bool:
+    return any(key.startswith("/") and os.path.isfile(key + "/.env") for key in call.files.keys(folder, call.context))

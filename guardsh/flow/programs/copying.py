@@ -47,7 +47,7 @@ def _place(call: Call, source: Value, target: Value, *, keeps: bool) -> None:
     call.effect("write" if keeps else "overwrite", *_replaced(call, source, target), content=content)
     call.files.write(target, content, call.context)
     origin, landing = (call.files.keys(value, call.context)[0] for value in (source, target))
-    call.files.copies[landing] = origin
+    call.files.copies.add(origin, landing)
     if call.files.is_directory(origin):
         call.files.make(target, call.context)
 

@@ -38,7 +38,7 @@ def working_context(call: Call) -> Context:
 
 def git(call: Call) -> Outcome | None:
     parsed = call.parsed
-    settings = {}
+    settings = dict(call.files.git_aliases)
     for setting in parsed.values("--config"):
         key, _, text = setting.text.partition("=")
         settings[key.lower()] = setting.with_text(text)
@@ -70,6 +70,8 @@ def git(call: Call) -> Outcome | None:
         case "submodule" | "bisect" if len(operands) > 1 and operands[0].text in ("foreach", "run"):
             script = joined(call.arguments[parsed.positions[2] :], " ")
             return call.shell(script, context=call.child(directory=Value(HOLE)) if verb.text == "submodule" else None)
+        case "config" if len(operands) > 1 and operands[-2].text.startswith("alias."):
+            call.files.git_aliases[operands[-2].text.lower()] = operands[-1]
         case "rebase":
             for script in parsed.values("--exec"):
                 call.shell(script)

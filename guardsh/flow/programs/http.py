@@ -15,6 +15,8 @@ from guardsh.flow.values import UNKNOWN, Mark, Value, derived
 
 _CURL_BODIES = ("--data", "--data-ascii", "--data-binary", "--data-raw", "--data-urlencode", "--json", "--url-query")
 _CURL_FILE = re.compile(r"""(?:[^=@]*=?@|[^=]*=<)"?([^;"]+)""")
+_CREDENTIAL_FIELD = re.compile(r"""(?i)(?:auth|token|key|secret|pass(?:word)?|pwd|appid|jwt|value)\\?["']?\s*[=:]""")
+_SIGNING_KEY = re.compile("SECRET_ACCESS_KEY|PRIVATE_KEY")
 _AUTHENTICATES = re.compile(r"(?i)[\w-]*(?:auth|token|key|secret|cookie|signature|password)[\w-]*\s*:")
 
 
@@ -41,6 +43,16 @@ def _plain_headers(call: Call) -> list[Value]:
     return [header for header in call.parsed.values("--header") if not _AUTHENTICATES.match(header.text)]
 
 
+def _unless_used(field: Value) -> Value:
+    """A token in a field that is named for one is a log-in. A signing key is never sent, under any name."""
+    signs = any(_SIGNING_KEY.search(mark.detail) for mark in field.marks if mark.kind == "token")
+    return field.without("token") if _CREDENTIAL_FIELD.search(field.text) and not signs else field
+
+
+def _unless_used_in_url(url: Value) -> Value:
+    return _unless_used(url) if "?" in url.text and "@" not in url.text else url.without("token")
+
+
 def _remote_name(url: Value) -> Value:
     return Value(posixpath.basename(re.split("[?#]", url.text)[0]) or "index.html")
 
@@ -51,7 +63,7 @@ def _request(
     if call.parsed.rehearsal:
         return None
     hosts = [host_of(url) for url in urls] or [UNKNOWN]
-    call.effect("send", *hosts, content=derived([*sent, *urls]))
+    call.effect("send", *hosts, content=derived([*map(_unless_used, sent), *map(_unless_used_in_url, urls)]))
     body = UNKNOWN.marked(Mark("download", hosts[0].shown))
     folder = call.parsed.value(folder_option)
     files = [output for output in outputs if output.text not in ("-", "/dev/stdout")]

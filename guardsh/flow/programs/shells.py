@@ -78,7 +78,7 @@ def run_file(call: Call) -> Outcome | None:
     content = call.read(call.name)
     if content.mark("download") or content.mark("decoded"):
         call.effect("execute", call.name, content=content)
-    original = call.files.copies.get(keys[0]) or call.files.links.get(keys[0]) or os.path.realpath(keys[0])
+    original = call.files.copies.source_of.get(keys[0]) or call.files.links.get(keys[0]) or os.path.realpath(keys[0])
     if original.startswith(_SYSTEM) and program_name(original) != call.program:
         return call.run([Value(original), *call.arguments])
     text = call.files.load(content).text

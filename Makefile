@@ -1,0 +1,36 @@
+# `make install` and `make test` need only python3, make and bash.
+
+PREFIX ?= $(HOME)/.local
+PYTHON ?= python3
+APP := $(PREFIX)/share/guardsh/venv
+LINKS := bin/guardsh share/man/man1/guardsh.1 share/bash-completion/completions/guardsh \
+	share/zsh/site-functions/_guardsh share/fish/vendor_completions.d/guardsh.fish
+
+.PHONY: install uninstall test lint generated
+
+install:
+	$(PYTHON) -m venv "$(APP)"
+	"$(APP)/bin/python" -m pip install --quiet .
+	for file in $(LINKS); do mkdir -p "$(PREFIX)/$${file%/*}" && ln -sf "$(APP)/$$file" "$(PREFIX)/$$file" || exit; done
+	@echo "Installed $(PREFIX)/bin/guardsh"
+
+uninstall:
+	for file in $(LINKS); do rm -f "$(PREFIX)/$$file"; done
+	rm -rf "$(APP)"
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+test: .venv/ready
+	.venv/bin/python -m pytest -q -n auto
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+# The completions, the man page's list of subcommands, the rule reference and the README's picture.
+generated: .venv/ready
+	.venv/bin/python tools/generate.py
