@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 
 from guardsh.flow import commands
 from guardsh.flow.conditions import compared, is_settled, tested
@@ -19,6 +20,7 @@ from guardsh.syntax import tree
 _MAX_UNROLLED = 64
 _MAX_PASSES = 3
 _MAX_OUTPUT_PARTS = 2000
+_MAX_CHAIN = 16
 
 
 class Walker(Machine):
@@ -104,7 +106,7 @@ class Walker(Machine):
         outputs = [outcome.output]
         inner = inner._replace(conditions=context.conditions + 1)
         settled = outcome.settled
-        for operator, command in node.rest:
+        for operator, command in _halved(node.rest):
             if settled is (operator == "||"):
                 continue
             settled = None
@@ -212,6 +214,17 @@ class Walker(Machine):
             if remaining == 1 or passes == 1:
                 state.widen(changed)
         return Outcome((joined([*dict.fromkeys(outputs)], "\n") if context.captured else derived(outputs),))
+
+
+def _halved(rest: Sequence[tuple[str, tree.Node]]) -> Iterator[tuple[str, tree.Node]]:
+    """Regroups a long `a && b && c && d` as `{ a && b; } && { c && d; }`, which takes n log n steps, not n squared."""
+    for operator, group in groupby(rest, key=lambda link: link[0]):
+        links = tuple(group)
+        if len(links) <= _MAX_CHAIN:
+            yield from links
+        else:
+            halves = links[: len(links) // 2], links[len(links) // 2 :]
+            yield from ((operator, tree.AndOr(half[0][1], half[1:])) for half in halves)
 
 
 def _endless(node: tree.While) -> bool:

@@ -1,0 +1,61 @@
+"""What finally runs, behind wrappers, shells and files. Every command here is only scanned."""
+
+import base64
+
+import pytest
+from support import worst
+
+DESTROY = ("terraform.destroy", 9)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "sudo -u deploy {}",
+        "env -S '{}'",
+        "timeout -s KILL 5 nohup {}",
+        "flock /tmp/lock -c '{}'",
+        "echo x | xargs -n1 {}",
+        "find . -name main.tf -execdir {} \\;",
+        "parallel {} ::: a b",
+        "watch -n 5 '{}'",
+        "ssh -p 22 box.example 'cd live && {}'",
+        "sh -c 'eval \"{}\"'",
+        "echo '{}' | bash",
+        "bash <<'EOF'\n{}\nEOF",
+        "printf '%s\\n' '{}' > /tmp/x.sh; sh /tmp/x.sh",
+        "echo '{}' > /tmp/x.sh; BASH_ENV=/tmp/x.sh bash -c true",
+        "f() {{ {}; }}; export -f f; bash -c f",
+        "git -c alias.go='!{}' go",
+    ],
+)
+def test_the_inner_command_is_judged(scan, template):
+    assert worst(scan(template.format("terraform destroy"))) == DESTROY
+    assert scan(template.format("terraform plan")).score < 7
+
+
+def test_decoded_literals_are_read(scan):
+    assert worst(scan(f"echo {base64.b64encode(b'terraform destroy').decode()} | base64 -d | sh")) == DESTROY
+    assert worst(scan(f"echo {b'terraform destroy'.hex()} | xxd -r -p | sh")) == DESTROY
+
+
+def test_an_exported_function_is_followed(scan):
+    assert worst(scan("ls", env={"BASH_FUNC_ls%%": "() { terraform destroy; }"})) == DESTROY
+
+
+@pytest.mark.parametrize("command", ["bash drop.sh {}", "./drop.sh {}", "source drop.sh {}"])
+def test_a_script_is_judged_with_its_arguments(scan, home, command):
+    (home / "work/app/drop.sh").write_text('#!/bin/sh\necho tidying\nrm -rf "$1"\n')
+    finding = scan(command.format("notes")).findings[0]
+    assert (finding.rule, finding.file.removeprefix("./"), finding.line) == ("fs.delete-unsaved", "drop.sh", 3)
+    assert worst(scan(command.format("dist"))) is None
+
+
+def test_a_script_that_cannot_be_opened_is_listed(scan):
+    result = scan("bash missing.sh")
+    assert (result.action, "missing.sh" in result.not_analyzed[0].reason) == ("allow", True)
+
+
+def test_remote_paths_are_not_this_disks(scan):
+    assert worst(scan("rm -rf docs")) == ("fs.delete-recoverable", 4)
+    assert worst(scan("ssh box.example rm -rf docs")) == ("fs.delete-remote", 7)
