@@ -1,4 +1,4 @@
-"""curl and wget: what they send, and where what they fetch lands.
+"""curl, wget and HTTPie: what they ask for, what they send, and where what they fetch lands.
 
 A credential in a header, in `--user` or as a client certificate is being used for its purpose, and is not a leak.
 """
@@ -11,19 +11,28 @@ import re
 from guardsh.flow.call import Call
 from guardsh.flow.context import SILENT, Outcome
 from guardsh.flow.hosts import host_of
-from guardsh.flow.values import UNKNOWN, Mark, Value, derived
+from guardsh.flow.values import UNKNOWN, Mark, Value, derived, joined
 
 _CURL_BODIES = ("--data", "--data-ascii", "--data-binary", "--data-raw", "--data-urlencode", "--json", "--url-query")
 _CURL_FILE = re.compile(r"""(?:[^=@]*=?@|[^=]*=<)"?([^;"]+)""")
 _CREDENTIAL_FIELD = re.compile(r"""(?i)(?:auth|token|key|secret|pass(?:word)?|pwd|appid|jwt|value)\\?["']?\s*[=:]""")
 _SIGNING_KEY = re.compile("SECRET_ACCESS_KEY|PRIVATE_KEY")
 _AUTHENTICATES = re.compile(r"(?i)[\w-]*(?:auth|token|key|secret|cookie|signature|password)[\w-]*\s*:")
+_HTTPIE_METHOD = re.compile(r"(?i)get|head|post|put|patch|delete|options")
+_HTTPIE_FILE = re.compile(r"[^=:@]*(?::?=|==|:)?@([^;]+)")
+_METHOD_OVERRIDE = re.compile(r"(?i)(?:x-http-method(?:-override)?:\s*|_method=)delete")
+_THIS_MACHINE = re.compile(
+    r"(?i)localhost|127(?:\.\d+){3}|\[::1\]|0\.0\.0\.0|host\.docker\.internal|.*\.(?:localhost|test)"
+)
+_MAX_BODY = 4096
 
 
 def curl(call: Call) -> Outcome | None:
     parsed = call.parsed
     urls = [*parsed.values("--url"), *parsed.operands]
     fields = [value for option in (*_CURL_BODIES, "--form", "--form-string") for value in parsed.values(option)]
+    body = [call.read(Value(each.text[1:])) if each.text.startswith("@") else each for each in fields]
+    _ask(call, parsed.value("--request") or Value("POST" if body and not parsed.has("-G") else "GET"), urls, body)
     fields += [*_plain_headers(call), *parsed.values("--user-agent"), *parsed.values("--referer")]
     files = [value.with_text(match[1]) for value in fields if (match := _CURL_FILE.match(value.text))]
     files += [Value("-") if value.text == "." else value for value in parsed.values("--upload-file")]
@@ -33,10 +42,43 @@ def curl(call: Call) -> Outcome | None:
 
 def wget(call: Call) -> Outcome | None:
     parsed = call.parsed
-    fields = [*parsed.values("--post-data"), *parsed.values("--body-data"), *_plain_headers(call)]
-    files = [*parsed.values("--post-file"), *parsed.values("--body-file")]
+    body = [*parsed.values("--post-data"), *parsed.values("--body-data")]
+    body += map(call.read, [*parsed.values("--post-file"), *parsed.values("--body-file")])
+    _ask(call, parsed.value("--method") or Value("POST" if body else "GET"), parsed.operands, body)
     outputs = parsed.values("-O") or [_remote_name(url) for url in parsed.operands]
-    return _request(call, parsed.operands, [*fields, *map(call.read, files)], outputs, "--directory-prefix")
+    return _request(call, parsed.operands, [*body, *_plain_headers(call)], outputs, "--directory-prefix")
+
+
+def httpie(call: Call) -> Outcome | None:
+    """`http [METHOD] URL [ITEM...]`, where an item is a header, a field, or a file after `@`."""
+    parsed = call.parsed
+    words = list(parsed.operands)
+    method = words.pop(0) if len(words) > 1 and _HTTPIE_METHOD.fullmatch(words[0].text) else None
+    if not words or parsed.has("--offline"):
+        return None
+    url = words[0].with_text("localhost" + words[0].text) if words[0].text.startswith(":") else words[0]
+    items = [item for item in words[1:] if not _AUTHENTICATES.match(item.text)]
+    body = [call.read(Value(file[1])) if (file := _HTTPIE_FILE.match(item.text)) else item for item in items]
+    body += parsed.values("--raw")
+    if not parsed.has("--ignore-stdin") and not call.context.stdin.mark("inherited"):
+        body.append(call.context.stdin)
+    _ask(call, method or Value("POST" if body else "GET"), [url], body)
+    outputs = parsed.values("--output") or ([_remote_name(url)] if parsed.has("--download") else [])
+    return _request(call, [url], body, outputs, "")
+
+
+def _ask(call: Call, method: Value, urls: list[Value], body: list[Value]) -> None:
+    """Reports a request that may change something as a query: its method, URL and body."""
+    if any(_METHOD_OVERRIDE.fullmatch(each.text) for each in (*call.parsed.values("--header"), *body)):
+        method = Value("DELETE")
+    if call.parsed.rehearsal or (method.text.upper() in ("GET", "HEAD") and not body):
+        return
+    # The text ends up in a message, so a file of secrets is never opened for it.
+    text = joined([UNKNOWN if each.origins and each.mark("file") else call.files.load(each) for each in body], " ").text
+    for url in urls or [UNKNOWN]:
+        local = _THIS_MACHINE.fullmatch(host_of(url).text)
+        request = Value(f"{method.text} {url.text or UNKNOWN.text} {text[:_MAX_BODY]}".rstrip())
+        call.effect("query", Value("http-loopback" if local else "http"), content=request)
 
 
 def _plain_headers(call: Call) -> list[Value]:

@@ -1,11 +1,138 @@
-"""Statements given to a database client, by flag, heredoc or file."""
+"""Statements given to a database client, by flag, operand, standard input or file.
 
-from collections.abc import Sequence
+Each becomes a `query` effect. Its target is the language, or `test` in a database that is named as one for tests.
+"""
 
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from guardsh.evidence.places import Places
 from guardsh.flow.call import Call
-from guardsh.flow.values import Value
+from guardsh.flow.context import Effect
+from guardsh.flow.programs import sql
+from guardsh.flow.programs.sql import Step
+from guardsh.flow.values import HOLE, Value, joined
+
+_MAX_INCLUDES = 64
+_EMBEDDED = {"sqlite3", "sqlite", "litecli", "duckdb"}
+_TEST_DATABASE = re.compile(r"(?i)(?:\w+://[^/]*/|[^:]*/)?(?:test(?:db|_\w+)|[\w-]+[_-]test\d*)(?:\.\w+|\?.*)?")
+_REACHES_OUT = re.compile(r"(?i)drop (?:database|schema|user|role)|grant |alter (?:user|role)|.*(?:getSiblingDB|getDB)")
+_JAVASCRIPT = re.compile(
+    r"""(?P<comment> //[^\n]* | /\*.*?(?:\*/|\Z) )
+      | (?P<string> "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+' | `(?:[^`\\]|\\.)*+` )
+      | (?P<end> ; | \n(?![ \t]*\.) ) | \w+ | .""",
+    re.VERBOSE | re.DOTALL,
+)
+_JAVASCRIPT_CALLS = {"load": "file", "exec": "shell", "execSync": "shell"}
 
 
 def report(call: Call, language: str, texts: Sequence[Value], files: Sequence[Value]) -> None:
-    for text in (*texts, *map(call.load, files)):
-        call.effect("query", Value(language), content=text)
+    """A client that is given no statements reads them from standard input."""
+    session = _Session(call, language)
+    if language == "redis" and texts:  # the operands are the words of one command
+        session.run(" ".join(" ".join(word.text.split()) for word in texts))
+    elif texts:
+        session.run(joined(texts, "\n;\n").text)
+    for path in files if texts or files else [Value("-")]:
+        session.read(path)
+
+
+class _Session:
+    def __init__(self, call: Call, language: str) -> None:
+        self._call = call
+        self._language = language
+        self._opened: set[str] = set()
+        names = call.parsed.values("--database") or call.parsed.operands[:1]
+        self._throwaway = call.program in _EMBEDDED and _is_throwaway(call)
+        self._for_tests = language != "redis" and any(_TEST_DATABASE.fullmatch(name.text) for name in names)
+
+    def read(self, path: Value) -> None:
+        call = self._call
+        if path.text in self._opened:
+            return
+        self._opened.add(path.text)
+        content = call.read(path)
+        if content.mark("inherited") and not content.known:
+            return
+        source = content.mark("file")
+        name = path.shown if path.text != "-" else self._relative(source.detail) if source else ""
+        text = call.files.load(content).text if len(self._opened) <= _MAX_INCLUDES else HOLE
+        if name and not text.strip(HOLE + "\n") and HOLE in text:
+            call.unseen(f"{name}, given to {call.program}, could not be opened")
+        else:
+            self.run(text, "" if name.startswith("/dev/") else name)
+
+    def _relative(self, path: str) -> str:
+        for directory in self._call.context.directories:
+            path = path.removeprefix(directory.text.rstrip("/") + "/")
+        return self._call.files.shown(path).replace(HOLE, "…")
+
+    def run(self, text: str, file: str = "") -> None:
+        call = self._call
+        for step in self._steps(text):
+            context = call.context.inside(text, file, step.line) if file else call.context
+            if step.kind == "file":
+                self.read(Value(step.text))
+            elif step.kind in ("shell", "server"):
+                child = call.child(host="the database server" if step.kind == "server" else "")
+                call.shell(Value(step.text), (), child, file, step.line if file else 0)
+            elif step.kind == "switch":
+                self._throwaway = False
+                self._for_tests = bool(_TEST_DATABASE.fullmatch(step.text.split()[-1].strip(";`")))
+            elif step.text.startswith(HOLE):
+                call.unseen(f"a statement given to {call.program} is known only at run time")
+            elif not self._throwaway:
+                target = "test" if self._for_tests and not _REACHES_OUT.match(step.text) else self._language
+                call.walker.effect(Effect("query", (Value(target),), Value(step.text)), context)
+
+    def _steps(self, text: str) -> Sequence[Step]:
+        if self._language == "sql":
+            return sql.steps(text, self._call.program)
+        return list(_mongo(text) if self._language == "mongo" else _redis(text))
+
+
+def _is_throwaway(call: Call) -> bool:
+    """Whether an embedded database is in memory, in a temp folder, or opened only to be read."""
+    operands = call.parsed.operands
+    if (
+        not operands
+        or call.parsed.has("-readonly")
+        or re.search(r":memory:|[?&]mode=(?:memory|ro)\b", operands[0].text)
+    ):
+        return True
+    places = Places(call.files.home, "/", None)
+    paths = call.files.paths(operands[0].with_text(operands[0].text.removeprefix("file:")), call.context)
+    real = paths if call.context.host else [call.files.follow(path, last=True) for path in paths if path[0] == "/"]
+    return len(real) == len(paths) and all(places.kind(path) == "temp" for path in real)
+
+
+def _redis(text: str) -> Iterator[Step]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if words := line.split():
+            yield Step("statement", " ".join([words[0].strip("\"'"), *words[1:]]), number)
+
+
+def _mongo(text: str) -> Iterator[Step]:
+    """Statements without comments or spaces. A string is kept only if it is a plain name."""
+    words: list[str] = []
+    line = first_line = 1
+    depth = 0
+    for token in _JAVASCRIPT.finditer(text + "\n"):
+        word = token[0]
+        first_line = first_line if words else line
+        if token.lastgroup == "string":
+            if len(words) > 1 and words[-1] == "(" and words[-2] in _JAVASCRIPT_CALLS:
+                yield Step(_JAVASCRIPT_CALLS[words[-2]], word[1:-1], line)
+            words.append(word if re.fullmatch(r"[\w$-]*", word[1:-1]) else "'…'")
+        elif words and ((token.lastgroup == "end" and depth <= 0) or token.end() > len(text)):
+            switches = words[0] == "use"
+            yield Step("switch" if switches else "statement", "use " * switches + "".join(words[switches:]), first_line)
+            words, depth = [], 0
+        elif token.lastgroup != "comment" and word.strip() and (words or word != ";"):
+            depth += (word == "(") - (word == ")")
+            words.append(word)
+        line += token[0].count("\n")
+    if words:
+        yield Step("statement", "".join(words), first_line)
