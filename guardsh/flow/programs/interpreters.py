@@ -1,32 +1,68 @@
-"""Interpreters other than shells: finds the code that one will run."""
+"""Interpreters other than shells: finds the code that one will run, and the arguments that the code gets."""
 
 from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from guardsh.flow.call import Call
 from guardsh.flow.context import Outcome
-from guardsh.flow.values import HOLE, Value, joined
+from guardsh.flow.values import EMPTY, HOLE, Value, derived, joined
 
-_PYTHON_SOURCE = re.compile(r"-[bBdEiIOPqRsSuvx]*([cm])(.*)", re.DOTALL)
+_LANGUAGES = {
+    **dict.fromkeys(("python", "pypy"), "python"),
+    **dict.fromkeys(("node", "nodejs", "deno", "bun"), "node"),
+    **dict.fromkeys(("awk", "mawk", "nawk"), "awk"),
+    **{name: name for name in ("perl", "ruby", "php")},
+}
 _LAUNCHERS = {"manage.py", "artisan", "console", "rails", "rake"}
+_PYTHON_SOURCE = re.compile(r"-[bBdEiIOPqRsSuvx]*([cm])(.*)", re.DOTALL)
+_AWK_ACTS = re.compile(r'system|getline|print[^;}\n]*[|>"]')
+_ASKS_ONLY = {"--help", "-h", "--version", "--dry-run", "--check"}
+_MAX_SCRIPT = 64 * 1024  # of a script on the disk, which is read at every run
+
+
+class _Script(NamedTuple):
+    code: Value
+    name: Value  # empty for code that is not in a file
+    arguments: Sequence[Value]
 
 
 def interpreter(call: Call) -> Outcome | None:
-    parsed = call.parsed
-    if call.program in ("python", "pypy") and (module := _after(call, "m")):
+    language = _LANGUAGES.get(call.program, "")
+    if language == "python" and (module := _after(call, "m")):
         return call.run(module)
-    if parsed.rehearsal or call.program.endswith("awk"):
+    script = _python(call) if language == "python" else _find(call, language)
+    if not script:
         return None
-    operands = parsed.operands[1:] if call.program == "deno" else parsed.operands
-    inline = parsed.values("--eval")
-    code = joined(inline, "\n") if inline else call.read(operands[0]) if operands else call.context.stdin
-    if not inline or not code.text.strip(HOLE + " \n"):
-        call.effect("execute", call.name, content=code)
-    if not inline and operands and (name := posixpath.basename(operands[0].text)) in _LAUNCHERS:
-        return call.run([Value(name), *operands[1:]])
-    return None
+    blank = not script.code.text.strip(HOLE + " \n")
+    if blank or script.name.text or script.code is call.context.stdin:
+        call.effect("execute", call.name, content=script.code)
+    if (launcher := posixpath.basename(script.name.text)) in _LAUNCHERS:
+        return call.run([Value(launcher), *script.arguments])
+    files = _inputs(call, language, script)
+    content = derived([*map(call.read, files)] or [call.context.stdin])
+    if call.parsed.has("--in-place") or any("inplace" in each.text for each in call.parsed.values("--include")):
+        for file in files:
+            call.effect("write", file, content=derived([call.read(file)]))
+        return Outcome((EMPTY,))
+    printed = _judge(call, language, script, content) if language else []
+    if len(printed) == 1 and printed[0].text.strip(HOLE + " \n"):
+        output = printed[0].with_text(printed[0].text + "\n")
+    else:
+        output = derived([*printed, content] if files else printed)
+    if language == "awk" and not output.text.strip(HOLE):
+        return None  # its table has said what it prints
+    call.prints(output)
+    return Outcome((output if output.known else output.marked(*content.marks),))
+
+
+def _python(call: Call) -> _Script | None:
+    if words := _after(call, "c"):
+        return _Script(words[0], EMPTY, words[1:])
+    return _find(call, "python")
 
 
 def _after(call: Call, letter: str) -> list[Value]:
@@ -37,3 +73,49 @@ def _after(call: Call, letter: str) -> list[Value]:
             attached = [word.with_text(match[2])] if match[2] else []
             return [*attached, *call.arguments[index + 1 :]] if match[1] == letter else []
     return []
+
+
+def _find(call: Call, language: str) -> _Script | None:
+    parsed = call.parsed
+    if parsed.rehearsal or parsed.has("--check"):
+        return None
+    operands, inline = parsed.operands, parsed.values("--eval")
+    verb = operands[0].text if operands and call.program == "deno" else ""
+    if verb in ("run", "eval"):
+        operands = operands[1:]
+    file = parsed.value("--file")
+    first_is_code = verb == "eval" or (language == "awk" and not inline and not file)
+    if first_is_code or [each.text for each in inline] in (["-e"], ["-p"]):  # as in `node -p -e CODE`
+        inline, operands = operands[:1], operands[1:]
+    if inline:
+        return _Script(joined(inline, "\n"), EMPTY, operands)
+    file, *arguments = [file, *operands] if file else operands or [Value("-")]
+    return _Script(call.read(file), EMPTY if file.text == "-" else file, arguments)
+
+
+def _inputs(call: Call, language: str, script: _Script) -> list[Value]:
+    """The files that the interpreter itself reads, line by line."""
+    loops = language == "awk" or (language in ("perl", "ruby") and any(map(call.parsed.has, ("-n", "-p", "-i"))))
+    return [each for each in script.arguments if not re.match(r"\w+=", each.text)] if loops else []
+
+
+def _judge(call: Call, language: str, script: _Script, line: Value) -> list[Value]:
+    code, on_disk = call.files.load(script.code), script.code.mark("file")
+    file = (script.name.shown or call.files.shown(on_disk.detail)) if on_disk and code != script.code else ""
+    if file and not _ASKS_ONLY.isdisjoint(each.text for each in script.arguments):
+        return []
+    if not code.text.strip(HOLE + " \n") or (file and len(code.text) > _MAX_SCRIPT):
+        if file:
+            call.unseen(f"{file} could not be opened, or is larger than 64 KiB")
+        elif not code.known and not code.mark("inherited"):
+            call.unseen(f"{call.program} runs code that is known only at run time")
+        return []
+    if language == "awk" and not _AWK_ACTS.search(code.text):
+        return []
+    from guardsh.flow.inline.run import judge
+
+    given = [(each, *each.text.partition("=")) for each in call.parsed.values("--assign")]
+    variables = {name: each.with_text(text) for each, name, _, text in given}
+    current = call.context.stdin if call.context.stdin.mark("found") else line
+    variables |= dict.fromkeys(("$_", "$0"), current.with_text(current.text.rstrip("\n")))
+    return judge(call, language, code, [script.name, *script.arguments], variables, file)
