@@ -39,6 +39,15 @@ _MODELS = {
     "batches.parallel": "parallel",
     "git.git": "git",
     "interpreters.interpreter": "python pypy node nodejs deno perl ruby php lua pwsh osascript awk mawk nawk",
+    ".tasks.make.make": "make",
+    ".tasks.just.just": "just",
+    ".tasks.packages.manager": "npm pnpm yarn yarnpkg bun",
+    ".tasks.packages.run_all": "npm-run-all npm-run-all2 run-s run-p",
+    ".tasks.packages.concurrently": "concurrently conc",
+    ".tasks.runners.npx": "npx pnpx bunx",
+    ".tasks.runners.uv": "uv",
+    ".tasks.runners.mise": "mise rtx",
+    ".tasks.runners.nix": "nix",
 }
 _BY_PROGRAM = {program: name for name, names in _MODELS.items() for program in names.split()}
 
@@ -51,6 +60,6 @@ def has_model(program: str) -> bool:
 def model(program: str) -> Model | None:
     if program not in _BY_PROGRAM:
         return None
-    module, function = _BY_PROGRAM[program].split(".")
-    found: Model = getattr(import_module(f"{__name__}.{module}"), function)
+    module, _, function = _BY_PROGRAM[program].rpartition(".")
+    found: Model = getattr(import_module("." + module, __name__), function)
     return found
