@@ -82,6 +82,9 @@ class Evaluator:
                 return self._loop(*parts)
             case "function":
                 return self._define(node)
+            case "other" if node.text == "!":
+                self._if_missing(self.value(parts[0]))
+                return ANY
             case "return" if self._returns:
                 next(reversed(self._returns.values())).append(self.value(parts[0]))
                 return ANY
@@ -107,8 +110,14 @@ class Evaluator:
         full = (f"{module}.{name}" for module in modules if library.knows(self._process, f"{module}.{name}"))
         return pure.named(self._process, next(full, name))
 
+    def _if_missing(self, test: Thing) -> Thing:
+        """A file that is written where it was found to be missing replaces nothing, as if it had been read."""
+        if test.name == pure.EXISTS:
+            self._process.read(test.items[0].value)
+        return test
+
     def _either(self, node: Node) -> Thing:
-        things = self._values(node.parts)
+        things = [self._if_missing(self.value(part)) for part in node.parts]
         if node.text == "||" and things[0].name == pure.UNSET:
             return things[-1]
         return things[0] if node.text == "||" and things[0].text.strip(HOLE) else either(things)

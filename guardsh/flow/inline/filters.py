@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Mapping
 
 from guardsh.flow.inline.things import Thing, either
 from guardsh.flow.inline.tree import Node
 from guardsh.flow.values import GLOB
 
+_ENDING = re.compile(r"/\\\.\(?([\w|]+)\)?\$/i?")
 _METHODS = {
     **dict.fromkeys(("endswith", "endsWith", "end_with?"), "*{}"),
     **dict.fromkeys(("startswith", "startsWith", "start_with?"), "{}*"),
@@ -42,7 +44,14 @@ def _patterns(test: Node, holds: bool) -> tuple[str, list[str]] | None:
         subject, other = test.parts
         if test.text == "in" and subject.kind == "text":
             return _shaped(other, subject, "*{}*")
+        extension = subject.kind in ("index", "call") and subject.parts[0].parts[-1:] != ()
+        if extension and other.text.startswith("."):  # splitext(name)[1], path.extname(name)
+            return _shaped((subject.parts[0] if subject.kind == "index" else subject).parts[-1], other, "*{}")
         return _shaped(subject, other, "*{}" if subject.text == "suffix" else "{}")
+    if test.kind == "call" and holds and test.parts[0].text == "test" and test.parts[0].parts:
+        ending = _ENDING.fullmatch(test.parts[0].parts[0].text)
+        names = [Node("text", each) for each in ending[1].split("|")] if ending else []
+        return _shaped(test.parts[-1], Node("list", parts=tuple(names)), "*.{}")
     if test.kind == "call" and holds and len(test.parts) > 1 and (shape := _METHODS.get(test.parts[0].text)):
         subject = test.parts[1] if len(test.parts) > 2 else test.parts[0]
         return _shaped(subject, test.parts[-1], shape)

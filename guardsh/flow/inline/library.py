@@ -10,19 +10,20 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
-from guardsh.flow.inline import actions, pure
+from guardsh.flow.inline import actions, pure, services
 from guardsh.flow.inline.process import Process
 from guardsh.flow.inline.things import CLOUD, Arguments, Thing, for_each
 
 Handler = Callable[[Process, Arguments], Thing | None]
 
 _COMMON: dict[Handler, str] = {
-    actions.query: ".{execute,executescript,executemany,exec,query,run,prepare,do,raw,sql,$executeRawUnsafe}",
-    actions.wipe: ".{flushall,flushAll,flushdb,flushDb,drop_database,dropDatabase,drop_collection,drop_all}",
+    services.query: ".{execute,executescript,executemany,exec,query,run,prepare,do,raw,sql,$executeRawUnsafe}",
+    services.wipe: ".{flushall,flushAll,flushdb,flushDb,drop_database,dropDatabase,drop_collection,drop_all}"
+    " .{delete_many,deleteMany}",
     actions.write_handle: "<file>.{write,writelines,puts,print,end,<<} <socket>.{write,send,sendall,sendto,puts,end}"
-    " <response>.{write,end,send}",
+    " <response>.{write,end,send,sendmail,storbinary,storlines}",
     actions.read_file: "<file>.{read,text}",
-    actions.connect: "<socket>.{connect,bind,accept}",
+    services.connect: "<socket>.{connect,bind,accept}",
     actions.evaluate: "eval",
     pure.variable: "<environ>.{get,fetch} getenv",
     pure.entry: ".get",
@@ -53,17 +54,19 @@ _PYTHON: dict[Handler, str] = {
     " asyncio.create_subprocess_exec",
     actions.evaluate: "exec",
     actions.include: "runpy.run_path",
-    actions.request: "{requests,httpx,aiohttp}.{get,post,put,patch,delete,request} urllib3.request"
+    services.request: "{requests,httpx,aiohttp}.{get,post,put,patch,delete,request} urllib3.request"
     " urllib.request.{urlopen,Request,urlretrieve} {urllib,urllib2}.urlopen"
-    " http.client.{HTTPConnection,HTTPSConnection} <response>.request",
-    actions.connect: "socket.{socket,create_connection,create_server}",
-    actions.open_database: "{sqlite3,duckdb,psycopg,psycopg2,pymysql}.connect sqlalchemy.create_engine",
-    actions.cloud_client: "boto3.client",
+    " http.client.{HTTPConnection,HTTPSConnection} smtplib.{SMTP,SMTP_SSL} ftplib.{FTP,FTP_TLS} <response>.request",
+    services.connect: "socket.{socket,create_connection,create_server}",
+    services.open_database: "{sqlite3,duckdb,psycopg,psycopg2,pymysql}.connect sqlalchemy.create_engine",
+    services.empty_bucket: "boto3.resource.Bucket.{objects,object_versions}.{delete,all.delete}",
+    services.cloud_client: "boto3.client",
     pure.module: "__import__ importlib.import_module",
     pure.attribute: "getattr",
     pure.same: "str list tuple sorted set reversed dict bytes compile os.fspath os.path.normpath sqlalchemy.text"
     " json.dumps",
-    pure.opaque: "len bool type hashlib.{md5,sha1,sha256,sha512} .{keys,count,startswith,endswith,exists}",
+    pure.opaque: "len bool type hashlib.{md5,sha1,sha256,sha512} .{keys,count,startswith,endswith}",
+    pure.exists: "os.path.{exists,isfile} <path>.{exists,is_file}",
     pure.variable: "os.getenv",
     pure.entries: ".items",
     pure.path: "os.path.join pathlib.{Path,PosixPath,PurePath} <path>.joinpath",
@@ -99,15 +102,16 @@ _NODE: dict[Handler, str] = {
     actions.command: "child_process.exec shelljs.exec Bun.$ bun.$ zx.$",
     actions.spawn: "child_process.{spawn,execFile} Bun.spawn Deno.{Command,run} execa execa.execa",
     actions.evaluate: "Function vm.{runInThisContext,runInNewContext,runInContext,Script}",
-    actions.request: "fetch node-fetch axios {http,https}.{get,request} axios.{get,post,put,patch,delete}",
-    actions.connect: "net.{connect,createConnection,Socket,createServer} tls.connect Deno.connect",
-    actions.open_database: "better-sqlite3 sqlite.Database sqlite3.Database sqlite3.verbose.Database",
+    services.request: "fetch node-fetch axios {http,https}.{get,request} axios.{get,post,put,patch,delete}",
+    services.connect: "net.{connect,createConnection,Socket,createServer} tls.connect Deno.connect",
+    services.open_database: "better-sqlite3 sqlite.Database sqlite3.Database sqlite3.verbose.Database",
     pure.module: "require import",
     pure.same: "String JSON.stringify Array.from path.normalize util.promisify <environ>.toObject",
     pure.opaque: "Object.keys Boolean .{includes,startsWith,endsWith,test,digest}",
     pure.entries: "Object.entries",
     pure.path: "path.join",
     pure.absolute: "path.resolve {process,Deno}.cwd fs.realpath",
+    pure.exists: "fs.exists",
     pure.home: "os.homedir",
     pure.parent: "path.dirname",
     pure.last_part: "path.basename",
@@ -128,8 +132,8 @@ _PERL: dict[Handler, str] = {
     actions.change_owner: "chown",
     actions.change_folder: "chdir",
     actions.command: "system exec `",
-    actions.request: "get getstore {UserAgent,Tiny}.new.{get,post,put,delete,post_form}",
-    actions.connect: "connect accept INET INET.new inet_aton",
+    services.request: "get getstore {UserAgent,Tiny}.new.{get,post,put,delete,post_form}",
+    services.connect: "connect accept INET INET.new inet_aton",
     pure.path: "path catfile catdir",
     pure.temporary: "tempdir",
     pure.glob: "glob",
@@ -149,12 +153,13 @@ _RUBY: dict[Handler, str] = {
     actions.command: "system exec spawn ` Kernel.{system,exec} Process.spawn IO.popen"
     " Open3.{capture2,capture2e,capture3,popen2,popen2e,popen3}",
     actions.evaluate: "instance_eval",
-    actions.request: "Net.HTTP.{get,get_response,post,post_form,put} {HTTParty,Faraday}.{get,post,put,delete}",
-    actions.connect: "{TCPSocket,TCPServer}.{new,open} Socket.tcp",
-    actions.open_database: "SQLite3.Database.{new,open}",
+    services.request: "Net.HTTP.{get,get_response,post,post_form,put} {HTTParty,Faraday}.{get,post,put,delete}",
+    services.connect: "{TCPSocket,TCPServer}.{new,open} Socket.tcp",
+    services.open_database: "SQLite3.Database.{new,open}",
     pure.same: "URI URI.parse <environ>.{to_h,to_hash}",
     pure.path: "File.join Pathname Pathname.new",
     pure.absolute: "Dir.pwd",
+    pure.exists: "File.{exist?,file?}",
     pure.home: "Dir.home",
     pure.expand: "File.expand_path <path>.expand_path",
     pure.parent: "File.dirname",
@@ -177,10 +182,11 @@ _PHP: dict[Handler, str] = {
     actions.change_folder: "chdir",
     actions.command: "system exec shell_exec passthru popen proc_open `",
     actions.include: "include require include_once require_once",
-    actions.request: "curl_init curl_setopt",
-    actions.connect: "fsockopen pfsockopen stream_socket_client socket_connect",
-    actions.open_database: "PDO SQLite3",
+    services.request: "curl_init curl_setopt",
+    services.connect: "fsockopen pfsockopen stream_socket_client socket_connect",
+    services.open_database: "PDO SQLite3",
     pure.absolute: "getcwd realpath",
+    pure.exists: "file_exists is_file",
     pure.parent: "dirname",
     pure.temporary: "sys_get_temp_dir tempnam",
     pure.glob: "glob",
@@ -229,7 +235,7 @@ def call(process: Process, owner: Thing, method: str, arguments: Sequence[Thing]
     name = f"{owner.name}.{method}" if method else owner.name
     name = _NOISE[process.language].sub("", name) if process.language in _NOISE else name
     name = name if name in handlers or not method or owner.name == CLOUD else "." + method
-    handler = actions.cloud_call if owner.name == CLOUD and method else handlers.get(name)
+    handler = services.cloud_call if owner.name == CLOUD and method else handlers.get(name)
     if not handler:
         return None
     given = [owner, *arguments] if name[0] in ".<" else arguments

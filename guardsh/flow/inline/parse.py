@@ -81,7 +81,8 @@ class Parser:
             key = self._next().text or "".join(first.pieces)
             self._next()
             return node("pair", self._expression(power), text=key or HOLE)
-        return self._expression(power)
+        item = self._expression(power)
+        return node("pair", self._expression(power), text=HOLE) if self._take("=>") else item
 
     def _expression(self, least: int = 0) -> Node:
         while self._take("\n"):
@@ -107,7 +108,7 @@ class Parser:
             return node("assign", left, right)
         if sign == "<<":
             return node("call", node("member", left, text="<<"), right, line=line)
-        if sign in ("|", "|&") and self._language == "awk" and right.text == "getline":
+        if sign in ("|", "|&") and self._language == "awk" and (right.parts or [right])[0].text == "getline":
             return node("call", Node("name", "`"), left, line=line)
         return (
             node("join", left, right) if sign == "." else node("operator", left, right, text=_SYNONYMS.get(sign, sign))
@@ -133,6 +134,8 @@ class Parser:
         token = self._next()
         if token.pieces:
             return self._string(token)
+        if token.kind == "opaque":
+            return node("other", text=token.text)
         if token.kind == "number":
             return _number(token.text)
         if token.kind == "name":

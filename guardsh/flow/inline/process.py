@@ -11,9 +11,10 @@ from guardsh.flow.context import Context, Outcome
 from guardsh.flow.inline.things import Thing
 from guardsh.flow.programs.batches import ACTION
 from guardsh.flow.secrets import token_mark
-from guardsh.flow.values import GLOB, HOLE, UNKNOWN, Mark, Value, derived, joined
+from guardsh.flow.values import GLOB, HOLE, NO_MARKS, UNKNOWN, Mark, Value, derived, joined
 
 LISTED = Mark("listed")
+_NOT_IN_PATHS = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 _BARE_SHELL = re.compile(r"(?:exec )?(?:\S*/)?(?:(?:ba|da|a|k|z|c|tc)?sh|cmd(?:\.exe)?)(?: -[il]+)*(?: *\d?[<>].*)?")
 
 
@@ -53,7 +54,7 @@ class Process:
 
     def text(self, text: str) -> Value:
         """A literal. Its unknown parts are those that the shell put into the code."""
-        return Value(text, self._origins) if HOLE in text else Value(text)
+        return Value(_NOT_IN_PATHS.sub(HOLE, text), self._origins if HOLE in text else NO_MARKS)
 
     def unseen(self, problem: str) -> None:
         self._call.unseen(f"{self.file or f'the code given to {self._call.program}'} {problem}")
@@ -103,6 +104,8 @@ class Process:
 
     def shell(self, script: Value, directory: Value | None = None, stdin: Value | None = None) -> Value:
         self._starts_shell |= bool(_BARE_SHELL.fullmatch(script.text))
+        # These read a socket through handles that are not followed, so a command from nowhere comes from there.
+        self._starts_shell |= bool(self.peer) and self.language in ("perl", "awk") and script.text == HOLE
         if self._too_vague(script, *filter(None, [directory])):
             return UNKNOWN
         return _output(self.call.shell(script, (), self._child(directory, stdin)))

@@ -33,11 +33,12 @@ from guardsh.flow.inline.things import (
 from guardsh.flow.values import EMPTY, GLOB, HOLE, UNKNOWN, Mark, Value
 from guardsh.flow.variables import ENVIRONMENT
 
-UNSET = "<unset>"
+UNSET, EXISTS = "<unset>", "<exists>"
 _MAX_TEXT = 1 << 16
 _ENVIRONS = {"os.environ", "process.env", "Bun.env", "Deno.env", "ENV", "$ENV", "$_ENV", "$_SERVER", "ENVIRON"}
 _INPUTS = {"sys.stdin", "process.stdin", "Bun.stdin", "Deno.stdin", "STDIN", "$stdin", "ARGF"}
 _FIRST_ARGUMENT = {"sys.argv": 0, "$argv": 0, "process.argv": 0, "Bun.argv": 0, "ARGV": 1, "$ARGV": 1, "Deno.args": 1}
+_SECRET_FIELD = re.compile("(?i)token|secret|pass|key")
 _PLACEHOLDER = re.compile(r"%[-\d.]*[sdr]|\{(\w*)[^{}]*\}")
 
 
@@ -67,7 +68,7 @@ def member(process: Process, owner: Thing, name: str) -> Thing:
         return owner
     if owner.name and owner.name[0] != "<" and not owner.value.marks:
         return named(process, f"{owner.name}.{name}")
-    return owner.entry(name) or _part_of(owner)
+    return owner.entry(name) or _part_of(owner, name)
 
 
 def index(process: Process, owner: Thing, key: Thing) -> Thing:
@@ -81,12 +82,11 @@ def index(process: Process, owner: Thing, key: Thing) -> Thing:
     return owner.items[position] if owner.name == LIST and position < len(owner.items) else made_from([owner])
 
 
-def _part_of(owner: Thing) -> Thing:
-    """One field of a secret file is a token, which may be used for its purpose."""
-    marks = made_from([owner]).value.marks
-    return Thing(
-        Value(HOLE, frozenset(mark._replace(kind="token") if mark.kind == "secret" else mark for mark in marks))
-    )
+def _part_of(owner: Thing, name: str) -> Thing:
+    """One field of a secret file is a setting, or else a token, which may be used for its purpose."""
+    value = made_from([owner]).value
+    secret = value.mark("secret") if _SECRET_FIELD.search(name) else None
+    return Thing(value.without("secret").marked(*([secret._replace(kind="token")] if secret else [])))
 
 
 def operator(sign: str, left: Thing, right: Thing) -> Thing:
@@ -116,6 +116,10 @@ def same(process: Process, arguments: Arguments) -> Thing:
 
 def opaque(process: Process, arguments: Arguments) -> Thing:
     return ANY
+
+
+def exists(process: Process, arguments: Arguments) -> Thing:
+    return Thing(name=EXISTS, items=(arguments[0],))
 
 
 def module(process: Process, arguments: Arguments) -> Thing:
@@ -274,9 +278,9 @@ def decode(process: Process, arguments: Arguments) -> Thing:
         return Thing(value)
     try:
         if value.known and "hex" in scheme:
-            return literal(bytes.fromhex(value.text).decode())
+            return Thing(process.text(bytes.fromhex(value.text).decode()))
         if value.known and ("64" in scheme or scheme in ("atob", "m", "m0")):
-            return literal(base64.b64decode(value.text + "==", b"-_").decode())
+            return Thing(process.text(base64.b64decode(value.text + "==", b"-_").decode()))
     except ValueError:
         pass
     return Thing(made_from(arguments.all).value.marked(Mark("decoded", f"the result of {arguments.method}")))

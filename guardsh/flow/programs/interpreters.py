@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from guardsh.flow.call import Call
 from guardsh.flow.context import Outcome
-from guardsh.flow.values import EMPTY, HOLE, Value, derived, joined
+from guardsh.flow.hosts import host_of
+from guardsh.flow.values import EMPTY, HOLE, UNKNOWN, Mark, Value, derived, joined
 
 _LANGUAGES = {
     **dict.fromkeys(("python", "pypy"), "python"),
@@ -83,6 +84,8 @@ def _find(call: Call, language: str) -> _Script | None:
     verb = operands[0].text if operands and call.program == "deno" else ""
     if verb in ("run", "eval"):
         operands = operands[1:]
+    elif verb.isalpha():  # fmt, test, install
+        return None
     file = parsed.value("--file")
     first_is_code = verb == "eval" or (language == "awk" and not inline and not file)
     if first_is_code or [each.text for each in inline] in (["-e"], ["-p"]):  # as in `node -p -e CODE`
@@ -90,6 +93,8 @@ def _find(call: Call, language: str) -> _Script | None:
     if inline:
         return _Script(joined(inline, "\n"), EMPTY, operands)
     file, *arguments = [file, *operands] if file else operands or [Value("-")]
+    if call.program == "deno" and file.text.startswith(("http://", "https://")):
+        return _Script(UNKNOWN.marked(Mark("download", host_of(file).shown)), file, arguments)
     return _Script(call.read(file), EMPTY if file.text == "-" else file, arguments)
 
 
