@@ -68,6 +68,7 @@ class Variables:
         self._scopes: list[Mapping[str, Variable]] = []
         self._active: list[str] = []
         self._marks: set[Mark] = set()
+        self._expanded: dict[str, Value] = {}  # a list of headers may be named by a thousand rules
 
     def find(self, name: str) -> Variable | None:
         for scope in (*reversed(self._scopes), self.table):
@@ -131,10 +132,17 @@ class Variables:
             return variable.text
         if name in self._active:
             return HOLE
-        self._active.append(name)
-        text = self.expand(variable.text)
-        self._active.pop()
-        return text
+        known = {} if self._scopes else self._expanded
+        if name not in known:
+            self._active.append(name)
+            known[name] = self.value(variable.text)
+            self._active.pop()
+        self._marks |= known[name].marks
+        return known[name].text
+
+    def changed(self) -> None:
+        """Forgets the expansions, even one that is under way."""
+        self._expanded = {}
 
     def is_true(self, text: str, condition: object) -> bool:
         """Whether expanded text is not empty. Where that is unknown, another reading takes the other side."""
@@ -199,6 +207,7 @@ class Variables:
             case "error":
                 # Make stops here, usually for want of a variable. The rest is judged as if that had been given.
                 self.opened = True
+                self.changed()
             case "wildcard":
                 return " ".join(path for word in text.split() for path in self.wildcard(word))
             case "abspath" | "realpath":

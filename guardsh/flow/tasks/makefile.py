@@ -94,6 +94,7 @@ class Makefile:
         text = self._project.text(name)
         if text is None or self._depth > _MAX_INCLUDES:
             self.variables.opened = True
+            self.variables.changed()
         elif not (self._depth and _DEPENDENCY_LIST.fullmatch(text)):  # a compiler's lists of headers are long
             self.assign(Assignment("MAKEFILE_LIST", "+=", name))
             self._read(_lines(text, self._project.label(name)))
@@ -175,6 +176,7 @@ class Makefile:
             return self._rule([*words, *expand(head).removesuffix("&").split()], tail)
         elif "undefine" in words:
             self.variables.table.pop(expand(head).strip(), None)
+            self.variables.changed()
         elif "export" in words or "unexport" in words:
             self.exported.update(dict.fromkeys(expand(head).split() if head.strip() else [""], "export" in words))
         elif not words and (expanded := expand(head).strip()):
@@ -212,6 +214,7 @@ class Makefile:
             self._project.spend(len(before.text) // 2000)
             value = Value(" ".join(filter(None, (before.text, value.text))), before.marks | value.marks)
         (variables.table if table is None else table)[name] = Variable(value.text, lazy, origin, value.marks)
+        variables.changed()
 
     def _rule(self, targets: list[str], text: str) -> list[Line] | None:
         double = text.startswith(":")
