@@ -10,10 +10,13 @@ _guardsh() {
     "rules show "*) offered="--json --help" ;;
     "rules test "*) offered="--help" ;;
     "scan "*) offered="--file --json --jsonl --explain --help" ;;
+    "approvals "*) offered="--watch --remembered --forget --json --help" ;;
+    "approve "*) offered="--help" ;;
+    "deny "*) offered="--reason --help" ;;
     "trust "*) offered="--revoke --help" ;;
     "audit ") offered="list show stats verify --help" ;;
     "rules ") offered="list show test --help" ;;
-    "") offered="scan trust audit rules -c -e -l -n -o -s -u -x --help --login --noprofile --norc --version" ;;
+    "") offered="scan approvals approve deny trust audit rules -c -e -l -n -o -s -u -x --help --login --noprofile --norc --version" ;;
   esac
   [[ ${COMP_WORDS[COMP_CWORD-1]} == --file ]] && offered=
   COMPREPLY=($(compgen -W "$offered" -- "${COMP_WORDS[COMP_CWORD]}"))

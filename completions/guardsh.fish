@@ -5,6 +5,9 @@ function __guardsh_after
     string match -qr -- "^$argv\$" "$words"
 end
 complete -c guardsh -n '__guardsh_after ""' -a scan -d 'Judge a command without running or recording it'
+complete -c guardsh -n '__guardsh_after ""' -a approvals -d 'List the requests that wait for approval'
+complete -c guardsh -n '__guardsh_after ""' -a approve -d 'Show a refused command, and let it run once if you answer yes'
+complete -c guardsh -n '__guardsh_after ""' -a deny -d 'Refuse a request, or take back a yes that has not been used'
 complete -c guardsh -n '__guardsh_after ""' -a trust -d 'Let the project\'s .guardsh.toml loosen the guard, until the file changes'
 complete -c guardsh -n '__guardsh_after ""' -a audit -d 'Read the audit trail'
 complete -c guardsh -n '__guardsh_after ""' -a rules -d 'List, show and test the rules'
@@ -12,6 +15,11 @@ complete -c guardsh -n '__guardsh_after "scan.*"' -l file -r -d 'Scan this scrip
 complete -c guardsh -n '__guardsh_after "scan.*"' -l json -d 'Print the result as JSON'
 complete -c guardsh -n '__guardsh_after "scan.*"' -l jsonl -d 'Answer one JSON request a line from standard input'
 complete -c guardsh -n '__guardsh_after "scan.*"' -l explain -d 'Show each resolved invocation and its findings'
+complete -c guardsh -n '__guardsh_after "approvals.*"' -l watch -d 'Wait, and ask about each request as it arrives'
+complete -c guardsh -n '__guardsh_after "approvals.*"' -l remembered -d 'List the commands that are always allowed'
+complete -c guardsh -n '__guardsh_after "approvals.*"' -l forget -x -d 'Stop always allowing this one'
+complete -c guardsh -n '__guardsh_after "approvals.*"' -l json -d 'Print JSON'
+complete -c guardsh -n '__guardsh_after "deny.*"' -l reason -x -d 'What the agent is told when it retries'
 complete -c guardsh -n '__guardsh_after "trust.*"' -l revoke -d 'Stop trusting it'
 complete -c guardsh -n '__guardsh_after "audit"' -f -a list -d 'List decisions, oldest first'
 complete -c guardsh -n '__guardsh_after "audit"' -f -a show -d 'Show one record in full'

@@ -41,6 +41,20 @@ def banner(result: Result, *, unicode: bool, command: str | None = None) -> Rend
     return Group(Text(report.heading(result, unicode=unicode), f"bold {colour}"), *(_row(*row) for row in rows))
 
 
+def details(result: Result, command: str, directory: str, *, unicode: bool) -> RenderableType:
+    """Every finding with its rule and its safer way, and the command with nothing left out."""
+
+    def text(words: str, style: str = "") -> Text:
+        return Text("\n".join(report.printable(line, unicode=unicode) for line in words.split("\n")), style)
+
+    rows = [("Directory:", text(directory)), ("Command:", text(command.rstrip().replace("\t", "  ")))]
+    for finding in result.findings:
+        rows.append((report.mark("bullet", unicode=unicode), Text(report.finding_line(finding, unicode=unicode))))
+        safer = f"; safer: {finding.safer}" if finding.safer else ""
+        rows.append((" ", text(f"rule {finding.rule} ({finding.category}){safer}", "dim")))
+    return Group(*(_row(*row) for row in rows))
+
+
 def _row(mark: str, text: Text) -> Table:
     grid = Table.grid()
     grid.add_column(no_wrap=True)

@@ -21,8 +21,10 @@ _KEYS: dict[str, type] = {
     "audit_log": str,
     "audit_max_bytes": int,
     "bash": str,
+    "resident": bool,
 }
-_VARIABLES = ("profile", "threshold", "audit_log", "bash")
+_VARIABLES = ("profile", "threshold", "audit_log", "bash", "resident")
+_SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
 
 
 class Config(NamedTuple):
@@ -32,6 +34,7 @@ class Config(NamedTuple):
     prompt_timeout: int = 60
     audit_max_bytes: int = 10 * 1024 * 1024
     bash: str | None = None
+    resident: bool = True
     ignored: tuple[str, ...] = ()  # what an untrusted project's file asked for in vain
 
 
@@ -51,8 +54,12 @@ def project_file(directory: str) -> str | None:
     )
 
 
+def agent_marker(environment: Mapping[str, str]) -> str | None:
+    return next((marker for marker in AGENT_MARKERS if environment.get(marker)), None)
+
+
 def defaults(environment: Mapping[str, str]) -> Config:
-    if any(environment.get(marker) for marker in AGENT_MARKERS):
+    if agent_marker(environment):
         profile = "agent"
     else:
         profile = "dev" if environment.get("CI", "").lower() in ("", "0", "false") else "ci"
@@ -118,6 +125,10 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
         if settings["threshold"] not in map(str, range(1, 11)):
             raise SettingsError(f"GUARDSH_THRESHOLD must be a whole number from 1 to 10, not `{settings['threshold']}`")
         settings["threshold"] = int(settings["threshold"])
+    for key in (key for key in settings if _KEYS[key] is bool):
+        if settings[key].lower() not in _SWITCHES:
+            raise SettingsError(f"GUARDSH_{key.upper()} must be 1 or 0, not `{settings[key]}`")
+        settings[key] = _SWITCHES[settings[key].lower()]
     if "audit_log" in settings:
         settings["audit_log"] = os.path.expanduser(settings["audit_log"])
     return settings

@@ -63,6 +63,19 @@ def safer_line(result: Result, *, unicode: bool) -> str:
     return printable(f"Safer: {safer}", unicode=unicode) if safer else ""
 
 
+def one_line(result: Result, environment: Mapping[str, str]) -> str:
+    """For a terminal, about a command that runs without a question."""
+    unicode = speaks_unicode(environment)
+    if result.band == "safe":
+        line, colour = f"{mark('unseen', unicode=unicode)} {note_line(result.not_analyzed[0], unicode=unicode)}", 2
+    else:
+        what = result.findings[0].message if result.findings else result.not_analyzed[0].reason
+        line = f"{mark(result.band, unicode=unicode)} {result.score}/10 {result.band.upper()}: "
+        line, colour = line + printable(what, unicode=unicode), 33 if result.band == "caution" else 31
+    plain_only = environment.get("NO_COLOR") or environment.get("TERM") == "dumb"
+    return line if plain_only else f"\x1b[{colour}m{line}\x1b[0m"
+
+
 def plain(result: Result, *, unicode: bool) -> str:
     lines = [
         f"{mark('bullet', unicode=unicode)} {finding_line(each, unicode=unicode)}" for each in shown_findings(result)

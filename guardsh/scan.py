@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import platformdirs
 
@@ -16,7 +17,7 @@ from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Effect, Source
 from guardsh.flow.files import Files
 from guardsh.flow.programs import shells
-from guardsh.flow.values import INHERITED, Value
+from guardsh.flow.values import INHERITED, Choices, Value
 from guardsh.flow.walk import Walker
 from guardsh.limits import TOO_DEEP, LimitError
 from guardsh.redact import credentials
@@ -40,7 +41,8 @@ def current_directory(environment: Mapping[str, str]) -> str:
 class Scanner:
     """Follows one shell, so that each command is judged with what the earlier ones left behind.
 
-    `arguments` is bash's argument list, for its options and positional parameters.
+    `arguments` is bash's argument list, for its options and positional parameters. `live` looks up what an
+    interactive shell holds beyond its environment.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Scanner:
         environment: Mapping[str, str],
         directory: str,
         arguments: Sequence[str] = (),
+        live: Callable[[Walker, str], Choices] | None = None,
     ) -> None:
         self._config = config
         self._arguments = arguments
@@ -59,8 +62,8 @@ class Scanner:
             book, Evidence(files, directory, environment.get("TMPDIR")), lambda: _own_paths(config, environment)
         )
         self.walker = Walker(book, files, self.judge)
-        self._state = self.walker.first_state(environment, directory)
-        self._started = False
+        self._state = self.walker.first_state(environment, directory, live and partial(live, self.walker))
+        self._started = live is not None
 
     def scan(self, request: Request, *, file: str = "", more_follows: bool = False) -> Result:
         """Never raises and never runs anything. `file` names the script that the command was read from."""
@@ -127,4 +130,6 @@ def _own_paths(config: Config, environment: Mapping[str, str]) -> list[str]:
     paths = [*configuration.config_folders(), platformdirs.user_state_dir("guardsh"), config.audit_log]
     package = os.path.dirname(os.path.abspath(__file__))
     paths += [package] if os.path.isdir(os.path.join(package, "rules.d")) else []  # installed, not a checkout
-    return [os.path.abspath(path) for path in (*paths, environment.get("GUARDSH_CONFIG")) if path]
+    return [
+        os.path.abspath(path) for path in (*paths, environment.get("GUARDSH_CONFIG")) if path and path != os.devnull
+    ]

@@ -1,10 +1,12 @@
 import os
+import tempfile
 
 import pytest
-from support import Box
+from support import COMPILED, GUARDSH, Box
 
 from guardsh import examples
 from guardsh.config import Config
+from guardsh.resident import control
 from guardsh.result import Request
 from guardsh.rules.book import Rulebook
 from guardsh.scan import Scanner
@@ -19,10 +21,34 @@ def _clean_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.defpath)
 
 
+@pytest.fixture(scope="session")
+def runtime():
+    """A folder for the socket of the resident that these tests share. Its path must be short."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield folder
+        control.stop(GUARDSH, {"XDG_RUNTIME_DIR": folder})
+
+
 @pytest.fixture
-def box(tmp_path):
+def way():
+    """Which path guardsh takes. A test file that overrides this with `every_way` runs through all three."""
+    return "launcher"
+
+
+@pytest.fixture(params=["resident", "launcher", "python"])
+def every_way(request):
+    return request.param
+
+
+@pytest.fixture
+def box(tmp_path, way, runtime):
     """A home, a work folder and a stand-in terraform, for tests that really run guardsh."""
-    return Box(tmp_path)
+    box = Box(tmp_path, way, runtime)
+    if way == "resident":
+        if not COMPILED:
+            pytest.skip("the launcher was not compiled")
+        box.start_resident()
+    return box
 
 
 @pytest.fixture(scope="session")

@@ -2,17 +2,21 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pexpect
 
+from guardsh.resident import control
 from guardsh.shell.bash import find_bash
 
 ROOT = Path(__file__).resolve().parent.parent
-GUARDSH = str(Path(sys.executable).parent / "guardsh")
+GUARDSH = os.path.realpath(Path(sys.executable).parent / "guardsh")
 BASH = find_bash(None, {})
+COMPILED = not Path(GUARDSH).read_bytes().startswith(b"#!")
 
 
 def worst(result):
@@ -21,11 +25,26 @@ def worst(result):
     return (result.findings[0].rule, result.score) if result.findings else None
 
 
+def wait_for(condition, seconds=60):
+    end = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.02)
+
+
+def listens(path):
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(path) == 0
+
+
 class Box:
     """The only dangerous program that a test may run is this `terraform`, which writes a marker and nothing else."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, way="launcher", runtime=None, launcher=GUARDSH):
+        """`way` is `launcher` (with no resident), `resident` (listening under `runtime`) or `python`."""
         folder = folder.resolve()
+        self.way = way
+        self.program = GUARDSH + "-python" if way == "python" else launcher
         self.home, self.work, self.bin = folder / "home", folder / "work", folder / "bin"
         for each in (self.home, self.work, self.bin):
             each.mkdir(exist_ok=True)
@@ -41,6 +60,7 @@ class Box:
             "XDG_CONFIG_HOME": str(self.config.parent),
             "XDG_CONFIG_DIRS": str(folder / "system"),
             "XDG_STATE_HOME": str(self.log.parent.parent),
+            **({"XDG_RUNTIME_DIR": runtime} if way == "resident" else {"GUARDSH_RESIDENT": "0"}),
         }
 
     def write(self, path, content, mode=0o644):
@@ -53,17 +73,26 @@ class Box:
     def environment(self, changes):
         return {name: text for name, text in {**self.env, **(changes or {})}.items() if text is not None}
 
-    def run(self, *arguments, program=GUARDSH, env=None, input=None, **options):
+    def run(self, *arguments, program=None, env=None, input=None, **options):
         """Runs in a new session, so with no terminal."""
         options = {"cwd": self.work, "stdin": subprocess.DEVNULL if input is None else None, **options}
         data = input.encode() if isinstance(input, str) else input
-        options |= {"capture_output": True, "start_new_session": True, "timeout": 120}
-        return subprocess.run([program, *arguments], env=self.environment(env), input=data, **options)
+        options |= {"capture_output": True, "start_new_session": True, "timeout": 60}
+        return subprocess.run([program or self.program, *arguments], env=self.environment(env), input=data, **options)
 
-    def spawn(self, *arguments, program=GUARDSH, env=None, columns=100):
+    def spawn(self, *arguments, program=None, env=None, columns=100):
         """Runs in the foreground of a new terminal."""
         options = {"cwd": str(self.work), "encoding": "utf-8", "timeout": 30, "dimensions": (40, columns)}
-        return pexpect.spawn(program, list(arguments), env=self.environment(env), **options)
+        return pexpect.spawn(program or self.program, list(arguments), env=self.environment(env), **options)
+
+    def start_resident(self):
+        """Returns its process id, once it listens. Leaves no record."""
+        self.run("--version")
+        wait_for(lambda: self.resident() and listens(control.socket_path(self.program, self.env)))
+        return self.resident()
+
+    def resident(self):
+        return control.running(self.program, self.env)
 
     def records(self):
         return [json.loads(line) for line in self.log.read_text().splitlines()]

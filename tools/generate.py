@@ -19,7 +19,7 @@ from guardsh.config import Config
 from guardsh.result import Request
 from guardsh.rules.book import Rulebook
 from guardsh.scan import Scanner
-from guardsh.shell.prompt import question
+from guardsh.shell.prompt import Question
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Made by tools/generate.py; run `make generated` instead of editing it."
@@ -156,7 +156,10 @@ def picture() -> str:
         result = Scanner(Config("dev", ""), Rulebook(), {"HOME": home}, directory).scan(Request(command))
     console = Console(file=io.StringIO(), record=True, width=100, markup=False, highlight=False)
     console.print(
-        f"$ guardsh -c '{command}'", banner(result, unicode=True, command=command), question(result), sep="\n"
+        f"$ guardsh -c '{command}'",
+        banner(result, unicode=True, command=command),
+        Question(result, command, directory, True).text,
+        sep="\n",
     )
     svg = console.export_svg(title="guardsh", unique_id="banner").replace("<svg ", '<svg xml:space="preserve" ', 1)
     return re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # the fonts would be fetched from a third party

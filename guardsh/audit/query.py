@@ -117,7 +117,7 @@ def statistics(trail: Iterable[Record]) -> dict[str, Any]:
         decisions[record["decision"]] = decisions.get(record["decision"], 0) + 1
         bands[band_of(record["score"])] += 1
         prompted = bool(record.get("prompted"))
-        counts = Counter(fired=1, prompted=int(prompted), yes=int(record["decision"] == "approved"))
+        counts = Counter(fired=1, prompted=int(prompted), yes=int(prompted and record["decision"] == "approved"))
         totals.update(counts, not_analyzed=int(bool(record.get("not_analyzed"))))
         threshold = record["threshold"] if type(record.get("threshold")) is int else 7
         for rule in {str(each["rule"]) for each in record["findings"] if each["score"] >= threshold}:

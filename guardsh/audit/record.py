@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pwd
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -22,15 +23,13 @@ def make_record(
     config: Config,
     decision: str,
     *,
-    prompted: bool = False,
     script: str = "",
     arguments: Sequence[str] = (),
 ) -> dict[str, Any]:
     truncated = len(request.command) > _MAX_COMMAND
     return {
         "v": VERSION,
-        "scan_id": os.urandom(8).hex(),
-        "time": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        **stamp(),
         "command": redact(request.command[: _MAX_COMMAND + _MARGIN])[: _MAX_COMMAND if truncated else None],
         "truncated": truncated,
         "script": script or None,
@@ -40,7 +39,7 @@ def make_record(
         "threshold": config.threshold,
         "score": result.score,
         "decision": decision,
-        "prompted": prompted,
+        "prompted": False,
         "findings": [finding._asdict() for finding in result.findings],
         "not_analyzed": [note._asdict() for note in result.not_analyzed],
         "execution_context": request.execution_context,
@@ -49,6 +48,19 @@ def make_record(
         "parent_agent_id": request.parent_agent_id,
         "task_chain": list(request.task_chain),
     }
+
+
+def stamp() -> dict[str, str]:
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return {"scan_id": os.urandom(8).hex(), "time": now}
+
+
+def person() -> str:
+    """Who is answering: the account's name, which no variable can change."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return f"uid {os.getuid()}"
 
 
 def digest(line: bytes) -> str:

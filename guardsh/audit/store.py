@@ -8,7 +8,8 @@ import os
 import re
 import stat
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from itertools import islice
 from typing import Any
 
 from guardsh.audit.record import digest
@@ -16,6 +17,7 @@ from guardsh.audit.record import digest
 GENESIS = "0" * 64
 _LOCK_SECONDS = 20.0
 _BLOCK = 8192
+_RECENT_RECORDS = 5000
 
 
 def head_path(path: str) -> str:
@@ -47,17 +49,28 @@ def parse_record(line: bytes) -> dict[str, Any] | None:
     return record if isinstance(record, dict) and "prev" in record else None
 
 
-def append(path: str, record: dict[str, Any], max_bytes: int) -> None:
-    """Raises OSError if the record could not be written."""
-    os.makedirs(os.path.dirname(os.path.abspath(path)), mode=0o700, exist_ok=True)
+def append(
+    path: str, record: dict[str, Any], max_bytes: int, is_recorded: Callable[[dict[str, Any]], bool] | None = None
+) -> None:
+    """Raises OSError if the record could not be written. `is_recorded` is asked under the lock, and may call it off."""
+    if not os.path.exists(path):
+        os.makedirs(os.path.dirname(os.path.abspath(path)), mode=0o700, exist_ok=True)
     while True:
         with locked(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, fcntl.LOCK_EX) as log:
             size = os.fstat(log).st_size
             if size < max_bytes:
-                _write(path, log, size, record)
+                if not (is_recorded and is_recorded(record)):
+                    _write(path, log, size, record)
                 return
             stem, extension = os.path.splitext(path)
             os.rename(path, f"{stem}.{max(archives(path), default=(0,))[0] + 1:06}{extension}")
+
+
+def has_lately(path: str, scan_id: str) -> bool:
+    """Whether one of the last records has this id. For use under the lock."""
+    with open(path, "rb") as log:
+        lines = islice(_lines_backwards(path, log.fileno(), os.fstat(log.fileno()).st_size), _RECENT_RECORDS)
+        return any(f'"scan_id": "{scan_id}"'.encode() in line[:64] and parse_record(line) for line in lines)
 
 
 @contextlib.contextmanager

@@ -6,11 +6,14 @@ from collections.abc import Sequence
 
 import typer
 
-from guardsh.cli import audit, common, rules, scan, trust
+from guardsh.cli import approvals, audit, common, rules, scan, trust
 from guardsh.tomlfile import SettingsError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("scan")(scan.scan)
+app.command("approvals")(approvals.approvals)
+app.command("approve")(approvals.approve)
+app.command("deny")(approvals.deny)
 app.add_typer(audit.app, name="audit")
 app.add_typer(rules.app, name="rules")
 app.command("trust")(trust.trust)

@@ -21,7 +21,6 @@ app = typer.Typer(help="Read the audit trail.", no_args_is_help=True, rich_marku
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _TABLE_ROWS = 50
-_COMMAND_WIDTH = 120
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Since = Annotated[
@@ -85,13 +84,12 @@ def list_(
 
 
 def _row(record: query.Record) -> list[Text | str]:
-    command = str(record.get("script") or record["command"]).strip()
     return [
         record["scan_id"][:8],
         datetime.fromisoformat(record["time"]).astimezone().strftime("%m-%d %H:%M:%S"),
         Text(str(record["score"]), COLOURS[band_of(record["score"])]),
         record["decision"],
-        command if len(command) <= _COMMAND_WIDTH else command[:_COMMAND_WIDTH] + "...",
+        common.shortened(str(record.get("script") or record["command"])),
     ]
 
 

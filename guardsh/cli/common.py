@@ -15,10 +15,11 @@ from guardsh import config
 from guardsh.banner import console_for
 from guardsh.report import printable, speaks_unicode
 from guardsh.scan import current_directory
-from guardsh.shell.bash import caller_environment
+from guardsh.shell.caller import caller_environment
 from guardsh.tomlfile import SettingsError
 
 USAGE = 2
+_COMMAND_WIDTH = 120
 
 
 @cache
@@ -45,6 +46,11 @@ def warn(message: str) -> None:
 def fail(message: str, status: int = USAGE) -> NoReturn:
     warn(message)
     raise typer.Exit(status)
+
+
+def shortened(command: str) -> str:
+    command = command.strip()
+    return command if len(command) <= _COMMAND_WIDTH else command[:_COMMAND_WIDTH] + "..."
 
 
 def print_table(headers: list[str], rows: list[list[Text | str]]) -> None:

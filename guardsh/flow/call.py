@@ -39,7 +39,14 @@ class Call:
 
     @cached_property
     def parsed(self) -> Parsed:
-        return self.walker.book.program(self.program).parse(self.arguments)
+        parsed = self.walker.book.program(self.program).parse(self.arguments)
+        parsed.variable = self._variable
+        return parsed
+
+    def _variable(self, name: str) -> Sequence[Value]:
+        """Its value in the program's environment, if every branch agrees on one."""
+        choices = self.context.state.exported(name)
+        return choices[0][:1] if len(choices) == 1 else ()
 
     def effect(self, kind: str, *targets: Value, content: Value = EMPTY, recursive: bool = False) -> None:
         self.walker.effect(Effect(kind, targets, content, recursive), self.context)

@@ -54,20 +54,24 @@ def _assign_and_run(walker: Walker, node: tree.Simple, argvs: list[list[Value]],
     walks = [partial(run, walker, argv, context) for argv in argvs if argv]
     name = tree.bare(node.words[0])
     if name and ("alias", name) not in walker.active:
-        # Whether bash expands aliases here depends on options and on the line, so both readings are judged.
-        walks += [
-            partial(_alias, walker, text, argv, context) for text in state.scalars("alias " + name) for argv in argvs
-        ]
+        # Whether bash expands an alias depends on options and on the line, so both readings are judged. Only for one
+        # that an interactive shell already holds is it sure.
+        live = [] if context.source.anchor else state.scalars("live alias " + name)
+        texts = dict.fromkeys((*live, *state.scalars("alias " + name)))
+        aliased = [partial(_alias, walker, name, text, argv, context) for text in texts for argv in argvs]
+        walks = aliased if live else walks + aliased
     outcome = walks[0]() if len(walks) == 1 else walker.branches(context, walks)
     state.apply(hidden)
     state.set("_", tuple(dict.fromkeys((argv[-1],) for argv in argvs if argv)))
     return outcome
 
 
-def _alias(walker: Walker, text: Value, argv: list[Value], context: Context) -> Outcome:
+def _alias(walker: Walker, name: str, text: Value, argv: list[Value], context: Context) -> Outcome:
+    if text.text.endswith(" ") and argv[1:] and (chained := context.state.scalars("alias " + argv[1].text)):
+        text, argv = text.with_text(text.text + chained[0].text), argv[1:]  # as after `alias sudo='sudo '`
     context.state.set("__guardsh_alias_arguments", (tuple(argv[1:]),))
     arguments = ' "${__guardsh_alias_arguments[@]}"' if argv[1:] else ""
-    with walker.entered("alias", argv[0].text):
+    with walker.entered("alias", name):
         return walker.run_text(text.with_text(text.text + arguments), context)
 
 

@@ -56,10 +56,11 @@ class Functions:
         definition = _Definition(node.name, node.body, context._replace(span=node.span))
         context.state.put("function " + node.name, self._add(id(node.body), definition))
 
-    def imported(self, text: str | None) -> Choices:
+    def imported(self, text: str | None, label: str = "") -> Choices:
+        """With a `label`, it is judged as a script of that name would be."""
         if text is None or not text.startswith("() {"):
             return UNSET
-        return ((self._add(text, _Definition("", Value(text[3:]), None)),),)
+        return ((self._add(text, _Definition(label, Value(text[3:]), None)),),)
 
     def trap(self, handler: Value, context: Context) -> Value:
         return self._add((handler, context.span), _Definition("", handler, context))
@@ -103,7 +104,7 @@ class Functions:
             self._frames.append(_Frame(index, context, arguments, hidden, returns))
             try:
                 machine = self._machine
-                outcome = machine.run_text(code, inner) if isinstance(code, Value) else machine.walk(code, inner)
+                outcome = machine.run_text(code, inner, name) if isinstance(code, Value) else machine.walk(code, inner)
             finally:
                 self._frames.pop()
         state.apply(hidden)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -52,13 +52,15 @@ class Machine(ABC):
     @abstractmethod
     def walk(self, node: tree.Node, context: Context) -> Outcome: ...
 
-    def first_state(self, environment: Mapping[str, str], directory: str) -> State:
+    def first_state(
+        self, environment: Mapping[str, str], directory: str, live: Callable[[str], Choices] | None = None
+    ) -> State:
         def inherited(key: str) -> Choices:
             if key.startswith("function "):
                 return self.functions.imported(environment.get(f"BASH_FUNC_{key.removeprefix('function ')}%%"))
             return ((Value(environment[key]),),) if key.isidentifier() and key in environment else UNSET
 
-        state = State(inherited)
+        state = State(inherited, live)
         state.put(CWD, Value(directory))
         return state
 

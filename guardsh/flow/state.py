@@ -28,11 +28,12 @@ _UNKNOWN_IN_BASH = {
 class State:
     """Every write is journalled, so a branch costs what it changes, not what the shell holds.
 
-    `environment` gives what the shell was started with.
+    `environment` gives what the shell was started with, and `live` what a running shell has gathered since.
     """
 
-    def __init__(self, environment: Callable[[str], Choices]) -> None:
+    def __init__(self, environment: Callable[[str], Choices], live: Callable[[str], Choices] | None = None) -> None:
         self._environment = environment
+        self._live = live
         self._values: dict[str, Choices] = {}
         self._journal: list[tuple[str, Choices | None]] = []
 
@@ -41,6 +42,8 @@ class State:
             return choices
         if key == "PWD":
             return self.get(CWD)
+        if self._live and (held := self._live(key)) != UNSET:
+            return held
         if key in _SET_BY_BASH:
             return ((Value(_SET_BY_BASH[key]),),)
         if key in _UNKNOWN_IN_BASH:

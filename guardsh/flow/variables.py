@@ -37,13 +37,18 @@ _EXPANDED_LATER = {"PS0", "PS1", "PS2", "PS4"}
 _MAX_ELEMENTS = 256
 
 
+def assigned(walker: Walker, node: tree.Assignment, context: Context) -> Choices:
+    """What stands to the right of the `=`."""
+    expander = Expander(walker, context)
+    if not node.array:
+        return tuple((value,) for value in expander.texts(node.values[0]))
+    slots = [expander.fields(word) for word in node.values]
+    return limited(tuple(_without_key(value) for array in each for value in array) for each in combinations(slots))
+
+
 def assign(walker: Walker, node: tree.Assignment, context: Context, *, local: bool = False) -> None:
     expander = Expander(walker, context)
-    if node.array:
-        slots = [expander.fields(word) for word in node.values]
-        new = limited(tuple(_without_key(value) for array in each for value in array) for each in combinations(slots))
-    else:
-        new = tuple((value,) for value in expander.texts(node.values[0]))
+    new = assigned(walker, node, context)
     if local:
         walker.functions.hide(node.name, context)
     name = context.state.behind(node.name)
@@ -69,6 +74,9 @@ def store(walker: Walker, name: str, choices: Choices, context: Context) -> None
         walker.effect(Effect("assign", (Value(name),), value), context)
         if name in _EXPANDED_LATER:
             walker.expand_again(value, context)
+        elif name == "PROMPT_COMMAND" and state.maybe("option interactive") and (name,) not in walker.active:
+            with walker.entered(name):
+                walker.run_text(value, context)
         elif state.maybe("integer " + name):
             Expander(walker, context).evaluate(value)
 

@@ -21,6 +21,8 @@ def selector(text: str) -> Selector:
         return lambda parsed, operands: operands
     if text == "arguments":
         return lambda parsed, operands: parsed.arguments
+    if re.fullmatch(r"\$\w+", text):
+        return lambda parsed, operands: parsed.variable(text[1:])
     if text == "stdin":
         return lambda parsed, operands: [Value("-")]
     if (match := _SLICE.fullmatch(text)) and (match[1] or match[2]):
@@ -33,7 +35,7 @@ def selector(text: str) -> Selector:
         return lambda parsed, operands: [
             each.with_text(each.text[len(text) :]) for each in operands if each.text.startswith(text)
         ]
-    raise ValueError(f"`{text}` is not an option, `operands`, `operands[1:]`, `arguments`, `stdin` or `name=`")
+    raise ValueError(f"`{text}` is not an option, `operands`, `operands[1:]`, `arguments`, `stdin`, `name=` or `$NAME`")
 
 
 def condition(text: str) -> Condition:

@@ -144,4 +144,4 @@ def _filled(template: str, fields: Mapping[str, str]) -> str:
         text = redact(fields.get(match[1], "")[: 64 * _MAX_FIELD]).replace(HOLE, "…")
         return text if len(text) <= _MAX_FIELD or match[1] == "loss" else text[:_MAX_FIELD] + "…"
 
-    return _PLACEHOLDER.sub(field, template).strip()
+    return _PLACEHOLDER.sub(field, template).strip().removesuffix(":")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from guardsh.flow.values import EMPTY, Value
@@ -70,6 +70,7 @@ class Parsed:
         self.positions: list[int] = []  # of each operand among the arguments
         self.loose: set[int] = set()  # operands that may be the value of an option that we do not know
         self.after_dashes: int | None = None  # the first operand after `--`
+        self.variable: Callable[[str], Sequence[Value]] = lambda name: ()
 
     def values(self, spelling: str) -> list[Value]:
         return self.options.get(self.grammar.name(spelling), [])

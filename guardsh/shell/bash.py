@@ -3,35 +3,16 @@
 import os
 import re
 import signal
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
+from guardsh.shell.caller import Caller, send
 from guardsh.tomlfile import SettingsError
 
 # Never PATH or $SHELL: either may lead back to guardsh.
 _FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin")
-_COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
+_LAUNCHER_MAX_BYTES = 256 * 1024
 _STILL_OPEN = re.compile(rb"unexpected (?:end of file|EOF)|delimited by end-of-file")
-
-
-def caller_environment() -> dict[str, str]:
-    """The environment as the caller gave it. In the C locale, Python sets LC_CTYPE before any of our code runs."""
-    environment = dict(os.environ)
-    if environment.get("LC_CTYPE") not in _COERCED_LOCALES:
-        return environment
-    try:
-        with open("/proc/self/environ", "rb") as file:
-            original = next((entry for entry in file.read().split(b"\0") if entry.startswith(b"LC_CTYPE=")), None)
-    except OSError:
-        if not sys.flags.utf8_mode:  # which Python turns on whenever it coerces
-            return environment
-        original = None
-    if original is None:
-        del environment["LC_CTYPE"]
-    else:
-        environment["LC_CTYPE"] = os.fsdecode(original.partition(b"=")[2])
-    return environment
 
 
 def _head(path: str) -> bytes:
@@ -39,11 +20,20 @@ def _head(path: str) -> bytes:
         return file.read(4096)
 
 
+def _is_launcher(path: str) -> bool:
+    """Under any name, and even as a copy. No bash is so small."""
+    if os.path.getsize(path) > _LAUNCHER_MAX_BYTES:
+        return False
+    with open(path, "rb") as file:
+        return b"guardsh.shell.main" in file.read()
+
+
 def _leads_back(path: str, environment: Mapping[str, str], depth: int = 3) -> bool:
     """Whether this is guardsh, or a script that names it, directly or through a `bash` on PATH."""
     head = _head(path)
     if not head.startswith(b"#!"):
-        return head[:4].isascii() and not head.startswith(b"\x7fELF")  # text with no `#!` cannot be run at all
+        is_text = head[:4].isascii() and not head.startswith(b"\x7fELF")  # with no `#!`, it cannot be run at all
+        return is_text or _is_launcher(path)
     from shutil import which
 
     for word in set(re.findall(r"[\w./+-]+", os.fsdecode(head))):
@@ -69,7 +59,7 @@ def find_bash(configured: str | None, environment: Mapping[str, str]) -> str:
             raise SettingsError(f"the `bash` setting (GUARDSH_BASH) leads back to guardsh itself: {configured}")
         return configured
     for path in (folder + "/bash" for folder in _FOLDERS):
-        if usable(path) and not _head(path).startswith(b"#!"):
+        if usable(path) and not _is_launcher(path) and not _head(path).startswith(b"#!"):
             return path
     raise SettingsError("no real bash was found; set GUARDSH_BASH to its absolute path")
 
@@ -84,13 +74,41 @@ class Rejection(NamedTuple):
 
 class Bash(NamedTuple):
     path: str
-    environment: Mapping[str, str]
+    caller: Caller
 
-    def become(self, arguments: Sequence[str]) -> NoReturn:
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return self.caller.environment
+
+    def launch(
+        self, arguments: Sequence[str], variables: Mapping[str, str] = {}, targets: Iterable[int] = ()
+    ) -> list[str]:
+        """The fields that tell the launcher how to become bash."""
+        added = (f"{name}={text}" for name, text in variables.items())
+        name = "-bash" if self.caller.name.startswith("-") else self.path  # the dash makes it a login shell
+        return [self.path, *map(str, targets), *added, "", name, *arguments]
+
+    def become(
+        self, arguments: Sequence[str], variables: Mapping[str, str] = {}, descriptors: Mapping[int, int] = {}
+    ) -> NoReturn:
+        """`descriptors` maps each number that bash is to have to one of ours."""
+        if self.caller.channel is not None:
+            send(self.caller.channel, ["E", *self.launch(arguments, variables, descriptors)], [*descriptors.values()])
+            os._exit(0)
+        for target, source in descriptors.items():
+            os.dup2(source, target)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores both, and exec would keep that
             signal.signal(number, signal.SIG_DFL)
         # os.execve refuses a variable with no name, which bash would only pass along.
-        os.execve(self.path, [self.path, *arguments], {name: text for name, text in self.environment.items() if name})
+        environment = {name: text for name, text in {**self.environment, **variables}.items() if name}
+        os.execve(self.path, [self.path, *arguments], environment)
+
+    def become_and_stay(self, arguments: Sequence[str], descriptors: Mapping[int, int]) -> None:
+        """Returns in a process that is a child of bash."""
+        if self.caller.channel is not None:
+            send(self.caller.channel, ["F", *self.launch(arguments, {}, descriptors)], [*descriptors.values()])
+        elif os.fork():
+            self.become(arguments, {}, descriptors)
 
     def check(self, arguments: Sequence[str], script: bytes = b"", *, translated: bool = False) -> Rejection | None:
         """What `bash -n` says against the text. With no start-up files and no environment to speak of, nothing runs."""

@@ -3,86 +3,103 @@
 import os
 import re
 import stat
-from collections.abc import Sequence
 
 from guardsh import config as configuration
+from guardsh.audit import store
+from guardsh.config import Config
+from guardsh.gate import Gate
 from guardsh.limits import MAX_TEXT_BYTES
 from guardsh.report import printable
-from guardsh.result import ALLOW, refusal
+from guardsh.result import ALLOW, Result, refusal
 from guardsh.rules.book import Rulebook
 from guardsh.scan import Scanner, current_directory
-from guardsh.shell.bash import Bash, caller_environment, find_bash
-from guardsh.shell.gate import Gate, complain
+from guardsh.shell.bash import Bash, Rejection, find_bash
+from guardsh.shell.caller import NO_ANSWER, Caller
+from guardsh.shell.decide import clears, complain, record
 from guardsh.shell.main import REFUSED
-from guardsh.syntax.arguments import BashArguments, parse_arguments
+from guardsh.syntax.arguments import parse_arguments
 from guardsh.tomlfile import SettingsError
 
 SYNTAX_ERROR = 2
 _MAY_SET_EXTGLOB = re.compile(r"extglob|\bsource\b|(?:^|[\s;&|])\.\s")
 
 
-def run(arguments: Sequence[str]) -> int:
+def gate_for(caller: Caller, config: Config, directory: str) -> Gate:
+    options = parse_arguments(caller.arguments)
+    parameters = caller.arguments[options.first + (options.source(len(caller.arguments)) != "stdin") :]
+    gate = Gate(config, caller.environment, directory, parameters, process=caller.process)
+    if caller.resident != NO_ANSWER:
+        return gate
+    # The resident may have got as far as its record before it was killed or given up on.
+    return gate._replace(
+        is_recorded=lambda entry: entry["decision"] == "allowed" and store.has_lately(config.audit_log, caller.scan_id)
+    )
+
+
+def run(caller: Caller) -> int:
     """Becomes bash, or returns the status to exit with."""
-    environment = caller_environment()
-    directory = current_directory(environment)
-    options = parse_arguments(arguments)
-    source = options.source(len(arguments))
-    operands = arguments[options.first :]
+    directory = current_directory(caller.environment)
     errors: list[SettingsError] = []
-    config = configuration.load(environment, directory, errors)
-    gate = Gate(config, environment, directory, operands if source == "stdin" else operands[1:])
+    gate = gate_for(caller, configuration.load(caller.environment, directory, errors), directory)
     try:
         if errors:
             raise errors[0]
-        bash = Bash(find_bash(config.bash, environment), environment)
-        shell = _Shell(bash, gate, Rulebook(configuration.rule_folders()), arguments, options)
+        bash = Bash(find_bash(gate.config.bash, caller.environment), caller)
+        shell = Shell(bash, gate, Rulebook(configuration.rule_folders()))
     except SettingsError as error:
-        gate.record(operands[0] if operands and source != "stdin" else "", refusal(str(error)), "blocked")
+        options = parse_arguments(caller.arguments)
+        named = caller.arguments[options.first : len(caller.arguments) - len(gate.arguments)]
+        record(gate, "".join(named), refusal(str(error)), "blocked")
         complain(printable(f"guardsh: refused, nothing was run: {error}"))
         return REFUSED
-    interactive = "i" in options.flags or (source == "stdin" and os.isatty(0))
-    if (
-        options.flags & {"help", "version"}
-        or ("n" in options.flags and not interactive)
-        or (source == "string" and not operands)
-    ):
-        bash.become(arguments)  # bash runs nothing
-    if source == "string":
-        return shell.string(operands[0])
-    return shell.file(operands[0]) if source == "file" else shell.standard_input()
+    if shell.runs_nothing:
+        bash.become(caller.arguments)
+    if shell.source == "string":
+        return shell.string(shell.operands[0])
+    return shell.file(shell.operands[0]) if shell.source == "file" else shell.standard_input()
 
 
-class _Shell:
-    def __init__(
-        self, bash: Bash, gate: Gate, book: Rulebook, arguments: Sequence[str], options: BashArguments
-    ) -> None:
-        self._bash = bash
-        self._gate = gate
+class Shell:
+    def __init__(self, bash: Bash, gate: Gate, book: Rulebook) -> None:
+        self.bash = bash
+        self.gate = gate
         self._book = book
-        self._arguments = arguments
-        self._options = options
+        self._arguments = bash.caller.arguments
+        self._options = parse_arguments(self._arguments)
+        self.source = self._options.source(len(self._arguments))
+        self.operands = self._arguments[self._options.first :]
 
-    def _new_scanner(self) -> Scanner:
-        gate = self._gate
+    @property
+    def runs_nothing(self) -> bool:
+        flags = self._options.flags
+        only_checks = "n" in flags and "i" not in flags and not (self.source == "stdin" and os.isatty(0))
+        return bool(flags & {"help", "version"}) or only_checks or (self.source == "string" and not self.operands)
+
+    def scanner(self) -> Scanner:
+        gate = self.gate
         return Scanner(gate.config, self._book, gate.environment, gate.directory, self._arguments)
 
-    def string(self, command: str) -> int:
-        result = self._new_scanner().scan(self._gate.request(command))
+    def rejection(self, command: str, result: Result) -> Rejection | None:
         # Bash runs each line as it reads it, so only in a string of several can anything precede a syntax error.
-        if result.unreadable or result.action != ALLOW or "\n" in command.strip():
-            name = self._gate.arguments[:1]
-            rejection = self._bash.check([*self._grammar(command), "-c", "--", command, *name], translated=True)
-            if rejection:
-                self._gate.record(command, result, "blocked")
-                complain(rejection.message)
-                return SYNTAX_ERROR
-        if not self._gate.clears(command, result):
+        if not (result.unreadable or result.action != ALLOW or "\n" in command.strip()):
+            return None
+        return self.bash.check(
+            [*self._grammar(command), "-c", "--", command, *self.gate.arguments[:1]], translated=True
+        )
+
+    def string(self, command: str) -> int:
+        result = self.scanner().scan(self.gate.request(command))
+        if rejection := self.rejection(command, result):
+            record(self.gate, command, result, "blocked")
+            complain(rejection.message)
+            return SYNTAX_ERROR
+        if not clears(self.gate, command, result):
             return REFUSED
-        self._bash.become(self._arguments)
+        self.bash.become(self._arguments)
 
     def _grammar(self, command: str) -> list[str]:
         """The options that change what parses. A check cannot run the line that turns `extglob` on."""
-        flags, environment = self._options.flags, self._bash.environment
+        flags, environment = self._options.flags, self.bash.environment
         started_with = (
             flags & {"-o extglob", "l", "login", "i"} or "BASH_ENV" in environment or "BASHOPTS" in environment
         )
@@ -90,7 +107,7 @@ class _Shell:
         return [*posix, *(["-O", "extglob"] if started_with or _MAY_SET_EXTGLOB.search(command) else [])]
 
     def file(self, name: str) -> int:
-        path = _find_script(name, self._bash.environment.get("PATH", ""))
+        path = _find_script(name, self.bash.environment.get("PATH", ""))
         try:
             with open(path, "rb") as file:
                 status = os.fstat(file.fileno())
@@ -99,20 +116,22 @@ class _Shell:
                 if start is not None:
                     file.seek(start)  # on macOS, /dev/fd/N shares its offset with N
         except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError):
-            self._bash.become(self._arguments)  # bash cannot read it either, and says so in its own words
+            self.bash.become(self._arguments)  # bash cannot read it either, and says so in its own words
         except OSError as error:
             complain(printable(f"guardsh: {name}: {error.strerror}"))
             return REFUSED
-        text, gate = os.fsdecode(data), self._gate._replace(script=name)
-        if not gate.clears(text, self._new_scanner().scan(gate.request(text), file=name)):
+        text, gate = os.fsdecode(data), self.gate._replace(script=name)
+        if not clears(gate, text, self.scanner().scan(gate.request(text), file=name)):
             return REFUSED
         if start is None and not (stat.S_ISCHR(status.st_mode) and not data):
             from guardsh.shell.replay import replay
 
-            if len(data) > MAX_TEXT_BYTES or not replay(path, status, data):
+            replaced = replay(path, status, data) if len(data) <= MAX_TEXT_BYTES else None
+            if replaced is None:
                 complain(printable(f"guardsh: refused, nothing was run: {name} cannot be given back to bash once read"))
                 return REFUSED
-        self._bash.become(self._arguments)
+            self.bash.become(self._arguments, {}, replaced)
+        self.bash.become(self._arguments)
 
     def standard_input(self) -> int:
         from guardsh.shell.stream import Feeder
@@ -120,32 +139,22 @@ class _Shell:
         try:
             status = os.fstat(0)
         except OSError:
-            self._bash.become(self._arguments)  # closed, so there is nothing to run
+            self.bash.become(self._arguments)  # closed, so there is nothing to run
         if os.isatty(0):
-            return self._interactive()
+            from guardsh.interactive.start import start
+
+            start(self.bash, self._options)
         if stat.S_ISREG(status.st_mode):
             text = os.fsdecode(os.pread(0, MAX_TEXT_BYTES + 1, os.lseek(0, 0, os.SEEK_CUR)))
-            scanner = self._new_scanner()
-            result = scanner.scan(self._gate.request(text))
+            scanner = self.scanner()
+            result = scanner.scan(self.gate.request(text))
             # A script that reads its own input holds data among its commands, which only running it tells apart.
             holds_data = "data" in scanner.walker.input_readers or (result.unreadable and re.search(r"\bread\b", text))
             if not holds_data:
-                if not self._gate.clears(text, result):
+                if not clears(self.gate, text, result):
                     return REFUSED
-                self._bash.become(self._arguments)
-        Feeder(self._bash, self._gate, self._new_scanner()).start()
-        self._bash.become(self._arguments)
-
-    def _interactive(self) -> int:
-        note = "an interactive shell is not guarded, so what is typed in it cannot be scanned"
-        result = refusal(note)
-        if self._gate.config.profile in ("agent", "ci"):
-            self._gate.record("", result, "blocked")
-            complain(f"guardsh: refused: {note}. Use `guardsh -c COMMAND`.")
-            return REFUSED
-        self._gate.record("", result, "allowed")
-        complain("guardsh: WARNING: this interactive bash is NOT GUARDED. Only -c, script files and piped scripts are.")
-        self._bash.become(self._arguments)
+                self.bash.become(self._arguments)
+        Feeder(self.bash, self.gate, self.scanner()).start(self._arguments)
 
 
 def _find_script(name: str, search_path: str) -> str:

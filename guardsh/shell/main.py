@@ -1,40 +1,77 @@
 """The `guardsh` program: a subcommand, or else bash with a scan in front."""
 
+import gc
 import os
 import signal
 import sys
 
-from guardsh.syntax.arguments import SUBCOMMANDS
+from guardsh.shell.caller import DECLINED, Caller, receive, send
+from guardsh.syntax.arguments import GUARD_BASH, GUARD_LINE, SUBCOMMANDS
 
 REFUSED = 126
-_USAGE = """\
+_USAGE = f"""\
 usage: guardsh [bash options] -c STRING [NAME [ARG...]]
        guardsh [bash options] FILE [ARG...]
-       guardsh [bash options] < SCRIPT
-       guardsh {scan,audit,rules,trust} --help
+       guardsh [bash options] [< SCRIPT]
+       guardsh SUBCOMMAND --help
 
 Scans the commands, asks if they are dangerous, records the decision, and runs bash.
-A refusal exits 126. See guardsh(1), and `bash --help` for the options."""
+A refusal exits 126. See guardsh(1), and `bash --help` for the options.
+
+Subcommands: {", ".join(SUBCOMMANDS)}"""
 
 
 def main() -> None:
-    arguments = sys.argv[1:]
-    if os.path.basename(sys.argv[0]).lstrip("-") != "bash" and arguments:
-        if arguments[0] in SUBCOMMANDS:
-            from guardsh.cli import app
+    """The Python entry point, which itself becomes bash."""
+    sys.exit(_dispatch(Caller.of_this_process()))
 
-            return app.main(arguments)
-        if arguments == ["--help"]:
-            return print(_USAGE)
+
+def launched() -> None:
+    """Started by the launcher: with a channel to answer on, or with a subcommand to run in its place."""
+    program, channel, *arguments = sys.argv[1:]
+    sys.argv = [program, *arguments]
+    if not channel:
+        return main()
+    os.set_inheritable(int(channel), False)
+    caller = Caller.of_request(receive(int(channel)), program, int(channel))
+    if caller.resident != DECLINED:
+        from guardsh.resident.control import start_if_wanted
+
+        start_if_wanted(caller)
+    status = _dispatch(caller)
+    if sys.stdout:
+        sys.stdout.flush()
+    send(int(channel), ["X", str(status)])
+    os._exit(0)
+
+
+def _dispatch(caller: Caller) -> int:
+    if caller.first in SUBCOMMANDS:
+        from guardsh.cli import app
+
+        app.main(caller.arguments)
+        return 0
+    if caller.first == "--help" and len(caller.arguments) == 1:
+        print(_USAGE)
+        return 0
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # die as bash would, with no traceback
     try:
-        from guardsh.shell.inputs import run
+        gc.disable()  # collecting while the modules load would take a tenth of the start-up
+        from guardsh.shell import inputs
 
-        status = run(arguments)
+        gc.freeze()
+        gc.enable()
+        if caller.first in (GUARD_BASH, GUARD_LINE):
+            from guardsh.interactive.line import answer
+            from guardsh.interactive.start import guard_script
+
+            text = guard_script(caller.program) if caller.first == GUARD_BASH else answer(caller)
+            sys.stdout.buffer.write(os.fsencode(text))
+            return 0
+        return inputs.run(caller)
     except Exception as error:  # whatever broke, even an import, the command must not run
         from guardsh.crash import describe_crash
 
         sys.stderr.write(f"guardsh: refused, nothing was run: internal error: {describe_crash(error)}\n")
-        status = REFUSED
-    sys.exit(status)
+        return REFUSED

@@ -9,13 +9,18 @@ import signal
 import termios
 import time
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import platformdirs
 
+from guardsh.gate import ALWAYS, NO, YES
 from guardsh.report import speaks_unicode
 from guardsh.result import Result
 
-_ENTER, _ERASE, _ERASE_LINE = b"\r\n", b"\x7f\b", b"\x15"
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+_ENTER, _ERASE, _ERASE_LINE, _INTERRUPT = b"\r\n", b"\x7f\b", b"\x15", b"\x03"
 _MAX_ANSWER = 32
 
 
@@ -45,31 +50,53 @@ def _in_foreground(terminal: int) -> bool:
         return False
 
 
-def question(result: Result) -> str:
-    return 'Run it? This one needs the whole word "yes". [y/N] ' if result.score == 10 else "Run it? [y/N] "
+class Question(NamedTuple):
+    result: Result
+    command: str
+    directory: str
+    can_remember: bool = False
+    verb: str = "Run"
+
+    @property
+    def text(self) -> str:
+        whole_word = ' This one needs the whole word "yes".' if self.result.score == 10 else ""
+        choices = "d: details, a: always allow it here" if self.can_remember else "d: details"
+        return f"{self.verb} it?{whole_word} ({choices}) [y/N] "
+
+    def meaning(self, typed: bytes) -> str:
+        if typed == b"yes" or (typed == b"y" and self.result.score < 10):
+            return YES
+        return ALWAYS if self.can_remember and typed in (b"a", b"always") else NO
 
 
-def ask(terminal: int, result: Result, command: str, seconds: int, environment: Mapping[str, str]) -> bool:
-    """True only for an explicit yes."""
-    from guardsh.banner import banner, console_for
+def ask(terminal: int, question: Question, seconds: int, environment: Mapping[str, str]) -> str | None:
+    """YES or ALWAYS only when typed. None if there was no answer at all."""
+    from guardsh.banner import banner, console_for, details
 
-    screen = _Screen()
-    console = console_for(screen, environment, os.get_terminal_size(terminal).columns or 80)
-    console.print(banner(result, unicode=speaks_unicode(environment), command=command))
-    text = "".join(line.rstrip(" ") + "\n" for line in screen.getvalue().splitlines())
+    def show(text: "RenderableType") -> None:
+        screen = _Screen()
+        console_for(screen, environment, os.get_terminal_size(terminal).columns or 80).print(text)
+        _write(terminal, "".join(line.rstrip(" ") + "\n" for line in screen.getvalue().splitlines()).encode())
+
+    unicode = speaks_unicode(environment)
     try:
         with _turn():
             if not _in_foreground(terminal):
-                return False
+                return None
             with _keys(terminal):
-                _write(terminal, text.encode())
-                termios.tcflush(terminal, termios.TCIFLUSH)
-                _write(terminal, question(result).encode())
-                answer = _read_line(terminal, time.monotonic() + seconds)
-                _write(terminal, b"\n" if answer is not None else b"(no answer)\n")
+                show(banner(question.result, unicode=unicode, command=question.command))
+                while True:
+                    termios.tcflush(terminal, termios.TCIFLUSH)
+                    _write(terminal, question.text.encode())
+                    line = _read_line(terminal, time.monotonic() + seconds)
+                    _write(terminal, b"\n" if line is not None else b"(no answer)\n")
+                    if line is None:
+                        return None
+                    if (typed := line.strip().lower()) not in (b"d", b"details", b"?"):
+                        return question.meaning(typed)
+                    show(details(question.result, question.command, question.directory, unicode=unicode))
     except (OSError, termios.error, KeyboardInterrupt):
-        return False
-    return (answer or b"").strip().lower() in ((b"yes",) if result.score == 10 else (b"y", b"yes"))
+        return None
 
 
 def _write(terminal: int, data: bytes) -> None:
@@ -110,7 +137,7 @@ def _keys(terminal: int) -> Iterator[None]:
 
 
 def _read_line(terminal: int, deadline: float) -> bytes | None:
-    """The typed line. Esc, Ctrl-C, Ctrl-D, any other control key and a hang-up give an empty one, a time-out None."""
+    """The typed line. Esc, Ctrl-D and most control keys give an empty one; Ctrl-C, a hang-up and a time-out None."""
     line = b""
     while select.select([terminal], [], [], max(deadline - time.monotonic(), 0))[0]:
         key = os.read(terminal, 1)
@@ -122,7 +149,7 @@ def _read_line(terminal: int, deadline: float) -> bytes | None:
             _write(terminal, b"\b \b" * erased)
         elif key < b" " or len(line) == _MAX_ANSWER:
             termios.tcflush(terminal, termios.TCIFLUSH)  # the rest of an arrow key is not for the next program
-            return b""
+            return None if key in _INTERRUPT else b""
         else:
             line += key if key.isascii() else b"?"
             _write(terminal, line[-1:])

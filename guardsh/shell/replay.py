@@ -8,17 +8,15 @@ import stat
 _PATIENCE_SECONDS = 30
 
 
-def replay(path: str, status: os.stat_result, data: bytes) -> bool:
-    """Arranges that opening `path` again yields the data. False if that cannot be done."""
+def replay(path: str, status: os.stat_result, data: bytes) -> dict[int, int] | None:
+    """Arranges that opening `path` again yields the data. Returns the descriptors to replace, or None if it cannot."""
     if not stat.S_ISFIFO(status.st_mode):
-        return False
+        return None
     held = [descriptor for descriptor in map(int, os.listdir("/dev/fd")) if _is_same(descriptor, status)]
-    write_end = None
+    write_end, replaced = None, {}
     if held and os.path.realpath(path).startswith(("/proc/", "/dev/")):
         read_end, write_end = os.pipe()
-        for descriptor in held:
-            os.dup2(read_end, descriptor)
-        os.close(read_end)
+        replaced = dict.fromkeys(held, read_end)
     child = os.fork()
     if child == 0:
         try:
@@ -28,7 +26,7 @@ def replay(path: str, status: os.stat_result, data: bytes) -> bool:
             os._exit(0)
     with contextlib.suppress(ChildProcessError):
         os.waitpid(child, 0)
-    return True
+    return replaced
 
 
 def _is_same(descriptor: int, status: os.stat_result) -> bool:

@@ -1,6 +1,6 @@
 """A script that arrives on a pipe, one command at a time.
 
-This process becomes bash, reading its script from a pipe of ours. A child, the feeder, reads the real input, and
+Bash reads its script from a pipe of ours. A child of it, the feeder, reads the real input, and
 passes on each complete command once it is cleared. Two things keep `read` and its kind working as they do in bash:
 
 - Each command is sent as `{ COMMAND; } 0>&N`, where N is the real input. So data never passes through the feeder, and
@@ -10,6 +10,7 @@ passes on each complete command once it is cleared. Two things keep `read` and i
 """
 
 import array
+import collections.abc
 import contextlib
 import fcntl
 import os
@@ -19,12 +20,15 @@ import signal
 import termios
 import time
 from collections.abc import Callable
+from typing import NoReturn
 
+from guardsh.approvals import nested
 from guardsh.crash import describe_crash
+from guardsh.gate import Gate
 from guardsh.limits import MAX_TEXT_BYTES, Budget, LimitError, UnreadableError
 from guardsh.scan import Scanner
 from guardsh.shell.bash import Bash, Rejection
-from guardsh.shell.gate import Gate, complain
+from guardsh.shell.decide import clears, complain, record
 from guardsh.shell.main import REFUSED
 from guardsh.syntax.read import read
 from guardsh.syntax.tree import Sequence, Simple, Substitution, bare
@@ -43,22 +47,20 @@ class Feeder:
         self._bash = bash
         self._gate = gate
         self._scanner = scanner
-        self._parent = os.getpid()
+        self._parent = bash.caller.process
         self._lines_sent = 0
         self._ended = False
         self._direct = False  # a nested shell is reading the script too, so commands go to it unchanged
 
-    def start(self) -> None:
-        """Leaves this process with our pipe as its standard input, ready to become bash."""
+    def start(self, arguments: collections.abc.Sequence[str]) -> NoReturn:
         lowest = min(_INPUT_DESCRIPTOR, resource.getrlimit(resource.RLIMIT_NOFILE)[0] - 6)
         self._input = fcntl.fcntl(0, fcntl.F_DUPFD, lowest if lowest > 0 else _INPUT_DESCRIPTOR)
         self._read_end, self._write_end = os.pipe()
-        if os.fork() == 0:
-            try:
-                self._serve()
-            finally:
-                os._exit(0)
-        os.dup2(self._read_end, 0)
+        self._bash.become_and_stay(arguments, {self._input: self._input, 0: self._read_end})
+        try:
+            self._serve()
+        finally:
+            os._exit(0)
 
     def _serve(self) -> None:
         for descriptor in set(map(int, os.listdir("/dev/fd"))) - {2, self._input, self._read_end, self._write_end}:
@@ -87,10 +89,11 @@ class Feeder:
             if program is None or program.commands:
                 result = self._scanner.scan(self._gate.request(text), more_follows=True)
                 if rejection and program is None:
-                    self._gate.record(text, result, "blocked")
+                    record(self._gate, text, result, "blocked")
                     complain((self._check(b"\n" * self._lines_sent + data) or rejection).message)
                     return 2
-                if not self._gate.clears(text, result, rest="this command and the rest were not run"):
+                nested.uncover(self._gate.process)
+                if not clears(self._gate, text, result, rest="this command and the rest were not run"):
                     return REFUSED
                 self._direct |= "shell" in self._scanner.walker.input_readers
                 if len(data) > MAX_TEXT_BYTES:  # cleared unread, and with no known end to wrap

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-SUBCOMMANDS = ("scan", "audit", "rules", "trust")  # guardsh's own, which count only as the first argument
+# guardsh's own, which count only as the first argument.
+SUBCOMMANDS = ("scan", "approvals", "approve", "deny", "audit", "rules", "trust")
+GUARD_BASH, GUARD_LINE = "--guard-bash", "--guard-line"  # how an interactive bash gets its guard, and asks it
 
 _LONG_WITH_VALUE = {"init-file", "rcfile"}
 _LONG = _LONG_WITH_VALUE | {
@@ -19,6 +21,7 @@ class BashArguments(NamedTuple):
     flags: frozenset[str]
     first: int
     startup_file: str | None
+    long_options: int  # how many arguments they take up; they come first
 
     def source(self, count: int) -> str:
         """`string`, `file` or `stdin`, for an argument list of this length."""
@@ -41,6 +44,7 @@ def parse_arguments(arguments: Sequence[str]) -> BashArguments:
         if name in _LONG_WITH_VALUE and index < len(arguments):
             startup_file = arguments[index]
             index += 1
+    long_options = index
     while index < len(arguments) and arguments[index].startswith(("-", "+")):
         word = arguments[index]
         index += 1
@@ -57,4 +61,4 @@ def parse_arguments(arguments: Sequence[str]) -> BashArguments:
                 flags.add(name)
             else:
                 flags.discard(name)
-    return BashArguments(frozenset(flags), index, startup_file)
+    return BashArguments(frozenset(flags), index, startup_file, long_options)

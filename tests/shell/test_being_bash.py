@@ -6,14 +6,19 @@ import subprocess
 import sys
 
 import pytest
-from support import BASH, GUARDSH
+from support import BASH
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 SCRIPT = 'echo "$0 $# $* $-"; read -r line; echo "got $line"; false | true; echo after; exit 7\n'
 
 
+@pytest.fixture
+def way(every_way):
+    return every_way
+
+
 def same(box, *arguments, **options):
-    ours, theirs = (box.run(*arguments, program=program, **options) for program in (GUARDSH, BASH))
+    ours, theirs = (box.run(*arguments, program=program, **options) for program in (box.program, BASH))
     assert (ours.returncode, ours.stdout, ours.stderr) == (theirs.returncode, theirs.stdout, theirs.stderr)
     return ours
 
@@ -118,7 +123,7 @@ def test_a_closed_standard_stream(box, closed):
 
 def test_a_directory_that_was_removed(box):
     script = 'mkdir gone; cd gone; rmdir ../gone; exec "$0" -c "echo still here"'
-    assert box.run("-c", script, GUARDSH, program=BASH).stdout == b"still here\n"
+    assert box.run("-c", script, box.program, program=BASH).stdout == b"still here\n"
 
 
 @pytest.mark.parametrize(
@@ -162,7 +167,7 @@ def test_a_script_on_a_pipe(box, script):
 @pytest.mark.parametrize("script", ["echo $-; cat\necho rest\n", 'read x\nit\'s data\necho "$x"\n'])
 def test_a_file_on_standard_input(box, script):
     results = []
-    for program in (GUARDSH, BASH):
+    for program in (box.program, BASH):
         with open(box.write("s.sh", script)) as file:
             done = box.run(program=program, stdin=file)
             results.append((done.returncode, done.stdout, done.stderr))
@@ -170,13 +175,13 @@ def test_a_file_on_standard_input(box, script):
 
 
 def test_input_after_exit_is_left_for_the_caller(box):
-    done = box.run("-c", '"$0"; cat', GUARDSH, program=BASH, input="exit\nleft over\n")
+    done = box.run("-c", '"$0"; cat', box.program, program=BASH, input="exit\nleft over\n")
     assert done.stdout == b"left over\n"
 
 
 def test_an_open_pipe_is_served_as_commands_arrive(box):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([GUARDSH], env=box.env, cwd=box.work, start_new_session=True, bufsize=0, **pipes) as shell:
+    with subprocess.Popen([box.program], env=box.env, cwd=box.work, start_new_session=True, bufsize=0, **pipes) as shell:
         shell.stdin.write(b"echo $$\n")
         assert int(shell.stdout.readline()) == shell.pid
         shell.stdin.write(b"for i in 1\ndo echo ready; read x\n")
@@ -195,14 +200,14 @@ def test_an_open_pipe_is_served_as_commands_arrive(box):
 )
 def test_a_script_file_that_can_be_read_only_once(box, call):
     box.write("s.sh", 'echo "ran $1"\n' + "# padding\n" * 20_000 + "echo end\n")
-    assert box.run("-c", call, GUARDSH, program=BASH).stdout == b"ran a\nend\n"
+    assert box.run("-c", call, box.program, program=BASH).stdout == b"ran a\nend\n"
     box.write("s.sh", "echo ran\nterraform destroy\n")
-    assert box.run("-c", call, GUARDSH, program=BASH).stdout == b""
+    assert box.run("-c", call, box.program, program=BASH).stdout == b""
     assert not box.marker.exists()
 
 
 def test_the_allowed_path_imports_nothing_heavy(box):
-    imported = box.run("-X", "importtime", GUARDSH, "-c", "git status; true", program=sys.executable).stderr.decode()
+    imported = box.run("-X", "importtime", "-m", "guardsh", "-c", "git status; true", program=sys.executable).stderr.decode()
     names = {line.rpartition("|")[2].strip().partition(".")[0] for line in imported.splitlines()}
     assert "tree_sitter" in names
     assert not names & {"typer", "rich", "bashlex", "click"}

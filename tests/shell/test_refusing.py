@@ -5,10 +5,15 @@ import shutil
 import sys
 
 import pytest
-from support import BASH, GUARDSH
+from support import BASH
 
 SCRIPT = "touch started\nterraform destroy -auto-approve\ntouch finished\n"
 BOMB = "false && { f() { f | f & }; }; exit; f"  # scores 10, and would be harmless if it ran
+
+
+@pytest.fixture
+def way(every_way):
+    return every_way
 
 
 def refused(box, done):
@@ -64,7 +69,7 @@ def test_a_check_of_syntax_does_not_run_bash_env(box):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a script be an interpreter")
 def test_as_an_interpreter(box):
-    script = box.write("job", f"#!{GUARDSH} -e\necho $1\nterraform $1\n", 0o755)
+    script = box.write("job", f"#!{box.program} -e\necho $1\nterraform $1\n", 0o755)
     assert "job:3" in refused(box, box.run("destroy", program=script))
     assert box.run("plan", program=script).stdout == b"plan\n"
 
@@ -168,7 +173,7 @@ def test_plain_marks_without_utf8(box):
 
 
 def test_a_shim_named_bash_finds_the_real_one_and_has_no_subcommands(box):
-    os.symlink(GUARDSH, box.bin / "bash")
+    os.symlink(box.program, box.bin / "bash")
     box.write("scan", "echo a script\n")
     done = box.run("scan", program=box.bin / "bash", env={"SHELL": str(box.bin / "bash")})
     assert done.stdout == b"a script\n"
@@ -176,12 +181,12 @@ def test_a_shim_named_bash_finds_the_real_one_and_has_no_subcommands(box):
 
 @pytest.mark.parametrize("kind", ["itself", "link", "copy", "wrapper", "through the shim", "missing", "relative"])
 def test_a_bash_setting_that_is_not_bash(box, kind):
-    os.symlink(GUARDSH, box.bin / "bash")
+    os.symlink(box.program, box.bin / "bash")
     path = {
-        "itself": GUARDSH,
+        "itself": box.program,
         "link": box.bin / "bash",
-        "copy": shutil.copy(GUARDSH, box.work / "copy"),
-        "wrapper": box.write("w1", f'#!/bin/sh\nexec {GUARDSH} "$@"\n', 0o755),
+        "copy": shutil.copy(box.program, box.work / "copy"),
+        "wrapper": box.write("w1", f'#!/bin/sh\nexec {box.program} "$@"\n', 0o755),
         "through the shim": box.write("w2", '#!/bin/sh\nexec bash "$@"\n', 0o755),
         "missing": "/no/such/bash",
         "relative": "bash",

@@ -33,6 +33,7 @@ _MODELS = {
     "archives.tar": "tar bsdtar",
     "http.curl": "curl",
     "http.wget": "wget",
+    "http.httpie": "http https xh xhs",
     "batches.find": "find",
     "batches.fd": "fd fdfind",
     "batches.xargs": "xargs",

@@ -1,0 +1,1 @@
+"""The user's own interactive bash, with each line judged before bash accepts it."""

@@ -1,0 +1,119 @@
+"""Answers guard.bash about one entered line.
+
+| Answer | Means |
+|---|---|
+| `run` | Accept it. A second line is a note to show first. |
+| `more` | Accept it: the command is unfinished, so bash will only ask for the rest. |
+| `hold` | Keep it in the editor, and let the person go on with another line. |
+| `refuse` | Drop the whole command. |
+"""
+
+import os
+import re
+
+from guardsh import config as configuration
+from guardsh import report
+from guardsh.approvals import nested
+from guardsh.gate import Gate
+from guardsh.interactive.live import LiveShell
+from guardsh.limits import MAX_TEXT_BYTES, Budget, LimitError, UnreadableError
+from guardsh.result import ALLOW, Result
+from guardsh.rules.book import Rulebook
+from guardsh.scan import Scanner, current_directory
+from guardsh.shell.bash import Bash, Rejection, find_bash
+from guardsh.shell.caller import Caller
+from guardsh.shell.decide import clears, complain, record
+from guardsh.shell.inputs import gate_for
+from guardsh.syntax.read import read
+from guardsh.tomlfile import SettingsError
+
+RUN, MORE, HOLD, REFUSE = "run", "more", "hold", "refuse"
+
+
+def answer(caller: Caller) -> str:
+    """With a broken setting there is no answer, and guard.bash then offers its way out."""
+    directory = current_directory(caller.environment)
+    try:
+        config = configuration.load(caller.environment, directory)
+        bash = Bash(find_bash(config.bash, caller.environment), caller)
+        book = Rulebook(configuration.rule_folders())
+    except SettingsError as error:
+        complain(report.printable(f"guardsh: {error}"))
+        return ""
+    return Line(caller, gate_for(caller, config, directory), bash, book).answer()
+
+
+class Line:
+    def __init__(self, caller: Caller, gate: Gate, bash: Bash, book: Rulebook) -> None:
+        self._shell = LiveShell(caller.read_input(16 * MAX_TEXT_BYTES))
+        self._bash = bash
+        self._book = book
+        self.gate = gate._replace(process=self._shell.process, arguments=())
+        self.typed = self._shell.earlier + self._shell.line
+        nested.uncover(self._shell.process)
+
+    def quick_answer(self) -> str | None:
+        """For the resident: None unless the line needs no one's attention."""
+        command, result, rejection = self._judge()
+        if unfinished := self._unfinished(command, result, rejection):
+            return unfinished
+        if result.action != ALLOW or rejection:
+            return None
+        return self._run(result) if self.gate.settle(self.gate.request(command), result).recorded else None
+
+    def answer(self) -> str:
+        command, result, rejection = self._judge()
+        if unfinished := self._unfinished(command, result, rejection):
+            return unfinished
+        if rejection and (result.unreadable or result.action != ALLOW or "\n" in command):
+            record(self.gate, command, result, "blocked")
+            complain(rejection.message)
+            return REFUSE
+        return self._run(result) if clears(self.gate, command, result) else REFUSE
+
+    def _judge(self) -> tuple[str, Result, Rejection | None]:
+        """Bash expands history in some continued lines and not in others, so there both readings are judged."""
+        texts = {self._shell.expanded: None} | ({self.typed: None} if "\n" in self.typed else {})
+        command, result = max(((text, self._scan(text)) for text in texts), key=lambda pair: pair[1].score)
+        plainly_whole = not result.unreadable and "<<" not in command and "\n" not in command
+        if plainly_whole or self._uses_partial_alias(command):
+            return command, result, None
+        return command, result, self._bash.check(["-O", "extglob"], os.fsencode(command + "\n"))
+
+    def _scan(self, text: str) -> Result:
+        gate = self.gate
+        scanner = Scanner(gate.config, self._book, gate.environment, gate.directory, live=self._shell.lookup)
+        return scanner.scan(gate.request(text), more_follows=True)
+
+    def _unfinished(self, command: str, result: Result, rejection: Rejection | None) -> str | None:
+        continues = command.endswith("\\") and self._ends_in_escape(command)
+        if not (continues or (rejection and rejection.unfinished)):
+            return None
+        # Bash would run the first commands of a pasted block at once, and after Ctrl-D a command that lacks only its
+        # last line or its heredoc's end. Without its prompt hook, guard.bash could not tell when bash starts afresh.
+        runs_at_end = continues or (rejection and b"unexpected" not in rejection.message)
+        risky = "\n" in self._shell.line or (runs_at_end and self._partial(command, result).action != ALLOW)
+        return HOLD if risky or "unwatched" in self._shell.options else MORE
+
+    def _ends_in_escape(self, command: str) -> bool:
+        """A backslash in a comment, or after another one, continues nothing."""
+        return self._bash.check(["-O", "extglob"], os.fsencode(f"{command}\n;")) is None or (
+            (len(command) - len(command.rstrip("\\"))) % 2 == 1 and "#" not in command.rpartition("\n")[2]
+        )
+
+    def _partial(self, command: str, result: Result) -> Result:
+        return self._scan(command.removesuffix("\\")) if command.endswith("\\") else result
+
+    def _uses_partial_alias(self, command: str) -> bool:
+        """One such as `alias end=fi` makes this shell parse differently from the bash that checks the syntax."""
+        for name in self._shell.aliases.keys() & set(re.split(r"[\s;&|()`]+", command)):
+            try:
+                read(self._shell.aliases[name], Budget())
+            except (UnreadableError, LimitError):
+                return True
+        return False
+
+    def _run(self, result: Result) -> str:
+        if result.action != ALLOW or (result.band == "safe" and not result.not_analyzed):
+            return RUN
+        return f"{RUN}\n{report.one_line(result, self.gate.environment)}"

@@ -1,0 +1,100 @@
+"""What the resident can answer by itself: a command that is plainly allowed. All else takes the ordinary path."""
+
+import importlib
+import os
+import pkgutil
+import stat
+from collections.abc import Callable
+
+import guardsh
+from guardsh import config as configuration
+from guardsh.interactive.line import Line
+from guardsh.result import ALLOW
+from guardsh.rules.book import Rulebook, rule_files
+from guardsh.scan import current_directory
+from guardsh.shell.bash import Bash, find_bash
+from guardsh.shell.caller import Caller
+from guardsh.shell.inputs import Shell, gate_for
+from guardsh.syntax.arguments import GUARD_LINE
+from guardsh.tomlfile import read_text
+
+_MAX_CHARACTERS = 30_000  # a longer text is parsed in a child process, which is not for a resident to wait on
+_ENGINE = ("guardsh.flow.", "guardsh.evidence.", "guardsh.rules.")
+_OWN_TO_A_PROCESS = ("/dev/fd", "/dev/stdin", "/proc/self", "/proc/thread-self")
+
+
+def warm_up() -> None:
+    """An import that is cut short could be left half done, so none is left for later."""
+    for name in ("subprocess", "guardsh.syntax.mask", "guardsh.syntax.isolate"):
+        importlib.import_module(name)
+    for module in pkgutil.walk_packages(guardsh.__path__, "guardsh."):
+        if module.name.startswith(_ENGINE):
+            importlib.import_module(module.name)
+    Rulebook().all_rules()
+
+
+class Shortcut:
+    def __init__(self) -> None:
+        self._user_rules: list[tuple[str, str]] = []
+        self._book = Rulebook()
+        self._shells: set[int] = set()
+
+    def has_live_shells(self) -> bool:
+        """An interactive shell keeps the resident for its lifetime."""
+        self._shells = set(filter(_is_alive, self._shells))
+        return bool(self._shells)
+
+    def answer(self, caller: Caller, caller_left: Callable[[], bool]) -> list[str] | None:
+        os.chdir(caller.directory)
+        # Libraries find the home and the XDG folders here. Unlike updating it, replacing it leaves nothing behind.
+        os.environ = caller.environment  # type: ignore[assignment]  # noqa: B003
+        directory = current_directory(caller.environment)
+        config = configuration.load(caller.environment, directory)
+        if not config.resident or config.audit_log.startswith(("/dev/", "/proc/")):
+            return None
+        gate = gate_for(caller, config, directory)._replace(scan_id=caller.scan_id, is_recorded=lambda _: caller_left())
+        bash = Bash(find_bash(config.bash, caller.environment), caller)
+        if caller.first == GUARD_LINE:
+            line = Line(caller, gate, bash, self._rules())
+            self._shells.add(line.gate.process)
+            reply = line.quick_answer() if _is_plain(line.typed) else None
+            return ["X", "0", reply] if reply else None
+        return self._shell(Shell(bash, gate, self._rules())) if not caller.first.startswith("--guard") else None
+
+    def _shell(self, shell: Shell) -> list[str] | None:
+        gate, bash = shell.gate, shell.bash
+        if shell.source == "stdin" or shell.runs_nothing or not _is_plain(" ".join(bash.caller.arguments)):
+            return None
+        text, script = shell.operands[0], ""
+        if shell.source == "file":
+            script, status = text, os.stat(text)
+            if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_CHARACTERS:
+                return None
+            with open(script, "rb") as file:
+                text = os.fsdecode(file.read())
+            if not _is_plain(text) or os.path.realpath(script).startswith(("/dev/", "/proc/")):
+                return None
+        result = shell.scanner().scan(gate.request(text), file=script)
+        if result.action != ALLOW or (not script and shell.rejection(text, result)):
+            return None
+        recorded = gate._replace(script=script).settle(gate.request(text), result).recorded
+        return ["E", *bash.launch(bash.caller.arguments)] if recorded else None
+
+    def _rules(self) -> Rulebook:
+        folders = configuration.rule_folders()
+        texts = [(path, read_text(path)) for folder in folders for path in rule_files(folder)]
+        if texts != self._user_rules:
+            self._book, self._user_rules = Rulebook(folders), texts
+        return self._book
+
+
+def _is_plain(text: str) -> bool:
+    return len(text) <= _MAX_CHARACTERS and not any(path in text for path in _OWN_TO_A_PROCESS)
+
+
+def _is_alive(process: int) -> bool:
+    try:
+        os.kill(process, 0)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,44 @@
+"""The build hook that makes the installed `guardsh`: the compiled launcher, or without a compiler a Python script."""
+
+import os
+import runpy
+import shlex
+import subprocess
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+ROOT = Path(__file__).resolve().parent.parent
+SCRIPT = "#!python\nfrom guardsh.shell.main import main\n\nmain()\n"
+
+
+def compile_command(target: str, *flags: str) -> list[str]:
+    names = runpy.run_path(str(ROOT / "guardsh/syntax/arguments.py"))["SUBCOMMANDS"]
+    defined = "-DSUBCOMMANDS=" + ",".join(f'"{name}"' for name in names)
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    source = str(ROOT / "launcher/guardsh.c")
+    return [*compiler, "-std=c11", "-O2", "-Wall", "-Wextra", "-Werror", defined, *flags, "-o", target, source]
+
+
+class LauncherHook(BuildHookInterface):  # type: ignore[type-arg]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        self._folder = tempfile.TemporaryDirectory()
+        target = Path(self._folder.name, "guardsh")
+        try:
+            subprocess.run(compile_command(str(target)), check=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            self.app.display_warning(
+                f"guardsh: the launcher was not compiled, so Python starts for each command: {error}"
+            )
+            target.write_text(SCRIPT)
+            target.chmod(0o755)
+        else:
+            platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+            build_data.update(pure_python=False, tag=f"py3-none-{platform}")
+        build_data["shared_scripts"][str(target)] = "guardsh"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self._folder.cleanup()
