@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from guardsh import trust
-from guardsh.flow.files import ancestors
+from guardsh.accepted import Acceptance
+from guardsh.flow.files import ancestors, within
 from guardsh.tomlfile import SettingsError, Table, read_text, suggestion
 
 PROJECT_FILE = ".guardsh.toml"
-PROFILES = ("observe", "dev", "agent", "ci")  # from the loosest to the tightest
+PROFILES = ("observe", "dev", "agent", "ci", "strict")  # from the loosest to the tightest
 AGENT_MARKERS = ("CLAUDE_CODE_CHILD_SESSION", "CURSOR_AGENT", "GEMINI_CLI", "CODEX_THREAD_ID", "AGENT_SESSION_ID")
 
 _KEYS: dict[str, type] = {
@@ -22,9 +23,35 @@ _KEYS: dict[str, type] = {
     "audit_max_bytes": int,
     "bash": str,
     "resident": bool,
+    "allowed_commands": list,
+    "allowed_directories": list,
 }
 _VARIABLES = ("profile", "threshold", "audit_log", "bash", "resident")
 _SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
+_ALLOWED_COMMANDS = (
+    *("basename", "cat", "cmp", "comm", "cut", "date", "df", "diff", "dirname", "du", "echo", "file", "find", "grep"),
+    *("head", "id", "jq", "ls", "nl", "printf", "pwd", "readlink", "realpath", "rg", "seq", "sha256sum", "sleep"),
+    *("sort", "stat", "tail", "tr", "tree", "type", "uname", "uniq", "wait", "wc", "which", "whoami"),
+    *("git", "make", "cmake", "ctest", "ninja", "cc", "gcc", "g++", "clang", "rustc", "mkdir", "touch"),
+    *("pytest", "unittest", "ruff", "mypy", "jest", "vitest", "mocha", "tsc", "eslint", "prettier"),
+    *(
+        "python -m pytest",
+        "python -m unittest",
+        "python -m mypy",
+        "python -m ruff",
+        "python -V",
+        "pip list",
+        "pip show",
+    ),
+    *(f"{name} {verb}" for name in ("npm", "pnpm", "yarn") for verb in ("test", "run", "build", "ls", "-v")),
+    *(f"cargo {verb}" for verb in ("build", "check", "clippy", "fmt", "test")),
+    *(f"go {verb}" for verb in ("build", "fmt", "test", "version", "vet")),
+    *(
+        f"{name} --version"
+        for name in ("python", "pip", "node", "npm", "pnpm", "yarn", "cargo", "java", "ruby", "bash")
+    ),
+    *("node -v", "node --test", "java -version"),
+)
 
 
 class Config(NamedTuple):
@@ -35,6 +62,10 @@ class Config(NamedTuple):
     audit_max_bytes: int = 10 * 1024 * 1024
     bash: str | None = None
     resident: bool = True
+    allowed_commands: tuple[str, ...] = _ALLOWED_COMMANDS
+    allowed_directories: tuple[str, ...] = ()
+    accept: tuple[Acceptance, ...] = ()
+    hurried: bool = False  # not a setting: the resident is scanning, so slow work must raise NoTimeError
     ignored: tuple[str, ...] = ()  # what an untrusted project's file asked for in vain
 
 
@@ -81,7 +112,7 @@ def load(environment: Mapping[str, str], directory: str, errors: list[SettingsEr
             if is_project and not trust.is_trusted(path, text):
                 config = _tightened(config, settings, path)
             else:
-                config = config._replace(**settings)
+                config = config._replace(**settings | {"accept": config.accept + settings.get("accept", ())})
         except SettingsError as error:
             if errors is None:
                 raise
@@ -91,21 +122,37 @@ def load(environment: Mapping[str, str], directory: str, errors: list[SettingsEr
 
 def parse(text: str, path: str) -> dict[str, Any]:
     table = Table.parse(text, path)
-    table.check(_KEYS)
+    accepted = tuple(map(Acceptance.of, table.tables("accept")))
+    table.data = {key: value for key, value in table.data.items() if key != "accept"}
+    table.check(_KEYS | {"accept": list})
     table.choice("profile", PROFILES)
     table.between("threshold", 1, 10)
     table.between("prompt_timeout", 1, 86_400)
     table.between("audit_max_bytes", 1024, 1 << 40)
-    settings = dict(table.data)
-    for key in settings.keys() & {"audit_log", "bash"}:
-        if not settings[key] or "\0" in settings[key]:
-            table.fail(key, f"`{key}` must be a path")
-        settings[key] = os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(settings[key]))
+    settings = dict(table.data) | ({"accept": accepted} if accepted else {})
+    for key in settings.keys() & {"audit_log", "bash", "allowed_commands", "allowed_directories"}:
+        texts = table.texts(key)
+        if not all(text.strip() and "\0" not in text for text in texts):
+            table.fail(key, f"`{key}` must be {'commands' if key == 'allowed_commands' else 'a path'}")
+        if key != "allowed_commands":
+            texts = tuple(
+                os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(each)) for each in texts
+            )
+        settings[key] = texts if _KEYS[key] is list else texts[0]
     return settings
 
 
 def _tightened(config: Config, settings: dict[str, Any], path: str) -> Config:
+    folders = [os.path.realpath(each) for each in config.allowed_directories or [os.path.dirname(path)]]
+    inside = [
+        any(within(os.path.realpath(each), top) for top in folders) for each in settings.get("allowed_directories", ())
+    ]
     tighter = {
+        "allowed_directories": bool(inside) and all(inside),
+        "allowed_commands": all(
+            any(f"{entry} ".startswith(f"{wider} ") for wider in config.allowed_commands)
+            for entry in settings.get("allowed_commands", ())
+        ),
         "threshold": settings.get("threshold", 11) <= config.threshold,
         "profile": "profile" in settings and PROFILES.index(settings["profile"]) >= PROFILES.index(config.profile),
     }

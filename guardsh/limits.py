@@ -19,6 +19,10 @@ class LimitError(Exception):
     """The text is past a limit, so no other reader is worth trying. The message names the limit."""
 
 
+class NoTimeError(BaseException):
+    """The resident cannot spend this long on one caller. Not an Exception, so that no scan takes it for its own fault."""
+
+
 class Budget:
     """The time and the nesting left to one scan. `with budget:` goes one level deeper."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from guardsh.config import Config
-from guardsh.result import ALLOW, BLOCK, REQUIRE_APPROVAL, Finding, NotAnalyzed, Result
+from guardsh.result import ALLOW, BLOCK, REQUIRE_APPROVAL, STRICT, Finding, NotAnalyzed, Result
 
 
 def decide(
@@ -15,9 +15,10 @@ def decide(
     score = ranked[0].score if ranked else 1
     if unreadable:  # what could not be read may be anything, so it is never shown as safe
         score = max(score, 7)
-    if config.profile == "observe" or (score < config.threshold and not unreadable):
+    off_limits = any(finding.analyzer == STRICT for finding in ranked)
+    if config.profile == "observe" or (score < config.threshold and not unreadable and not off_limits):
         action = ALLOW
-    elif config.profile == "ci" or (config.profile == "agent" and score == 10):
+    elif config.profile in ("ci", "strict") or (config.profile == "agent" and score == 10):
         action = BLOCK
     else:
         action = REQUIRE_APPROVAL

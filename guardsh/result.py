@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-BUILTIN = "builtin"
+BUILTIN, STRICT = "builtin", "strict"
 CATEGORIES = (
     *("destructive", "exfiltration", "remote-code", "privilege", "secret"),
     *("obfuscation", "injection", "dependency", "self-protection", "info"),

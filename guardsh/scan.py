@@ -8,8 +8,8 @@ from functools import partial
 
 import platformdirs
 
+from guardsh import accepted, policy
 from guardsh import config as configuration
-from guardsh import policy
 from guardsh.config import Config
 from guardsh.crash import describe_crash
 from guardsh.evidence.stakes import Evidence
@@ -61,7 +61,12 @@ class Scanner:
         self.judge = Judge(
             book, Evidence(files, directory, environment.get("TMPDIR")), lambda: _own_paths(config, environment)
         )
-        self.walker = Walker(book, files, self.judge)
+        self._warden = None
+        if config.profile == "strict":
+            from guardsh.strict import Warden
+
+            self._warden = Warden(self.judge, files, config, environment, directory)
+        self.walker = Walker(book, files, self._warden or self.judge)
         self._state = self.walker.first_state(environment, directory, live and partial(live, self.walker))
         self._started = live is not None
 
@@ -70,6 +75,8 @@ class Scanner:
         judge, walker = self.judge, self.walker
         judge.reset()
         walker.reset()
+        if self._warden:
+            self._warden.reset()
         failure = None
         session = Session(request.session_id) if request.session_id else None
         try:
@@ -87,8 +94,9 @@ class Scanner:
         except Exception as error:  # a fault in guardsh must not pass for a clean scan
             failure = f"internal error: {describe_crash(error)}"
         notes = {NotAnalyzed(BUILTIN, failure): True, **judge.notes} if failure else judge.notes
+        findings = [*judge.findings.values(), *(self._warden.findings.values() if self._warden else ())]
         result = policy.decide(
-            judge.findings.values(),
+            accepted.applied(self._config.accept, findings, request.command),
             sorted(notes, key=lambda note: not notes[note]),
             self._config,
             unreadable=any(notes.values()),

@@ -14,6 +14,7 @@ from guardsh.explain import explanation
 from guardsh.limits import MAX_TEXT_BYTES
 from guardsh.result import ALLOW, Request, Result, refusal
 from guardsh.rules.book import Rulebook
+from guardsh.sarif import sarif
 from guardsh.scan import Scanner, current_directory
 from guardsh.tomlfile import SettingsError
 
@@ -21,39 +22,57 @@ _MAX_LINE_BYTES = 16 * MAX_TEXT_BYTES  # room for two texts at the limit, with e
 
 
 def scan(
-    command: Annotated[str | None, typer.Argument(help="The command, as one argument.", show_default=False)] = None,
-    file: Annotated[
-        str | None, typer.Option("--file", metavar="FILE", help="Scan this script; - is standard input.")
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[COMMAND]", help="The command, as one argument.", show_default=False),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    file: Annotated[
+        list[str] | None,
+        typer.Option("--file", metavar="FILE", help="Scan this script, and any named after it; - is standard input."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON, one line for each file.")] = False,
     jsonl: Annotated[bool, typer.Option("--jsonl", help="Answer one JSON request a line from standard input.")] = False,
+    as_sarif: Annotated[bool, typer.Option("--sarif", help="With --file, print one SARIF log.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Show each resolved invocation and its findings.")] = False,
 ) -> None:
     """Judge a command without running or recording it. Exits 0 if it would be allowed, and 1 if not."""
-    if (command is not None) + (file is not None) + jsonl != 1:
-        common.fail("give exactly one of COMMAND, --file and --jsonl")
-    if explain and (as_json or jsonl):
-        common.fail("--explain is text for people, so it does not go with --json or --jsonl")
+    if (1 if file else len(words or ())) + jsonl != 1:
+        common.fail("give exactly one of COMMAND (in quotes), --file and --jsonl")
+    if explain + (as_json or jsonl) + as_sarif > 1 or (as_sarif and not file):
+        common.fail("--json, --sarif and --explain do not go together, and --sarif needs --file")
     if jsonl:
         return _answer_lines()
-    request = Request.from_environment(_read(file) if file is not None else command or "", os.environ)
-    try:
-        scanner = _scanner(request, Rulebook(config.rule_folders()))
-    except SettingsError as error:
+    texts = {name: _read(name) for name in (*file, *(words or ()))} if file else {"-": "".join(words or ())}
+    scans = {}
+    for name, text in texts.items():
+        request = Request.from_environment(text, os.environ)
+        try:
+            scanner = _scanner(request, Rulebook(config.rule_folders()))
+        except SettingsError as error:
+            if as_json:
+                common.print_json(refusal(str(error)).to_json())
+            raise
+        scanner.judge.explaining = explain
+        result = scanner.scan(request, file="" if name == "-" else name)
+        scans[name] = text, result
         if as_json:
-            common.print_json(refusal(str(error)).to_json())
-        raise
-    scanner.judge.explaining = explain
-    result = scanner.scan(request, file="" if file in (None, "-") else file or "")
-    if as_json:
-        common.print_json(result.to_json())
-    elif sys.stdout.isatty():
+            common.print_json(result.to_json() | ({"file": name} if file else {}))
+        elif not as_sarif:
+            _show(result, name if len(texts) > 1 else "")
+        if explain:
+            common.say("\n" + explanation(scanner.judge.steps, scanner.walker.files))
+    if as_sarif:
+        common.print_json(sarif(scans, common.forgiving_config().threshold))
+    raise typer.Exit(0 if all(result.action == ALLOW for _, result in scans.values()) else 1)
+
+
+def _show(result: Result, title: str) -> None:
+    if title:
+        print(report.printable(title + ":", unicode=common.unicode()), flush=True)
+    if sys.stdout.isatty():
         common.console().print(banner(result, unicode=common.unicode()))
     else:
         print(report.plain(result, unicode=common.unicode()))
-    if explain:
-        common.say("\n" + explanation(scanner.judge.steps, scanner.walker.files))
-    raise typer.Exit(0 if result.action == ALLOW else 1)
 
 
 def _read(path: str) -> str:

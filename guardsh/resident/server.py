@@ -11,6 +11,7 @@ import sys
 import time
 from types import FrameType
 
+from guardsh.limits import NoTimeError
 from guardsh.resident.control import LOCK_DESCRIPTOR
 from guardsh.resident.installation import Installation
 from guardsh.resident.shortcut import Shortcut, warm_up
@@ -23,12 +24,8 @@ _MAX_WAITING = 256
 _MAX_REQUEST_BYTES = 1 << 20
 
 
-class _TurnOver(BaseException):
-    """Not an Exception, so that no scan can take it for a fault of its own and answer anyway."""
-
-
 def _end_turn(number: int, frame: FrameType | None) -> None:
-    raise _TurnOver
+    raise NoTimeError
 
 
 def _peer(connection: socket.socket) -> int:
@@ -109,7 +106,7 @@ class Server:
                 answer = self._shortcut.answer(caller, caller_left) if caller.view == self._view else None
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
-        except (_TurnOver, Exception):
+        except (NoTimeError, Exception):
             answer = None
         os.chdir("/")  # or the caller's disk could not be unmounted
         self._last_used = time.monotonic() if answer else self._last_used

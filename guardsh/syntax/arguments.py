@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 # guardsh's own, which count only as the first argument.
-SUBCOMMANDS = ("scan", "approvals", "approve", "deny", "audit", "rules", "trust")
+SUBCOMMANDS = (
+    *("scan", "run", "approvals", "approve", "deny", "audit", "rules"),
+    *("hook", "mcp", "setup", "wrap", "doctor", "trust"),
+)
 GUARD_BASH, GUARD_LINE = "--guard-bash", "--guard-line"  # how an interactive bash gets its guard, and asks it
 
 _LONG_WITH_VALUE = {"init-file", "rcfile"}

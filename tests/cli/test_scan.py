@@ -43,7 +43,7 @@ def test_json_and_that_nothing_is_run_or_recorded(box):
         (["--file", "missing.sh"], 2, "missing.sh: No such file"),
         ([], 2, "exactly one"),
         (["ls", "--jsonl"], 2, "exactly one"),
-        (["git", "status"], 2, "unexpected extra argument"),
+        (["git", "status"], 2, "in quotes"),
     ],
 )
 def test_text_and_exit_status(box, arguments, status, text):

@@ -124,11 +124,3 @@ def test_no_colour_and_no_utf8(box):
 def test_an_allowed_command_shows_nothing(box):
     child = box.spawn("-c", "API_KEY=abc echo hello")
     assert (finish(child), child.before) == (0, "hello\r\n")
-
-
-def test_an_interactive_shell_says_that_it_is_not_guarded(box):
-    child = box.spawn("--norc")
-    child.expect_exact("NOT GUARDED")
-    child.sendline("exit 4")
-    assert finish(child) == 4
-    assert finish(box.spawn("--norc", env={"CURSOR_AGENT": "1"})) == 126

@@ -1,0 +1,22 @@
+"""A refusal as an error annotation of GitHub Actions."""
+
+import os
+from collections.abc import Mapping
+
+from guardsh.report import printable
+from guardsh.result import Result
+
+_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def for_refusal(result: Result, environment: Mapping[str, str], script: str = "") -> str:
+    """Empty outside GitHub Actions. A step's own script is a temp file, which no reader could open."""
+    if environment.get("GITHUB_ACTIONS") != "true":
+        return ""
+    properties = {"title": f"guardsh refused this step ({result.score}/10)"}
+    worst = result.findings[0] if result.findings else None
+    if worst and worst.file and not (worst.file == script and os.path.isabs(script)):
+        properties |= {"file": os.path.normpath(worst.file), "line": str(worst.line)}
+    listed = ",".join(f"{key}={printable(text).translate(_PROPERTY)}" for key, text in properties.items())
+    return f"::error {listed}::{printable(result.user_message).translate(_DATA)}"
