@@ -1,6 +1,23 @@
 """A replacement shell that scans each command before bash runs it.
 
-The command line, the JSON it prints and the files it stores are the stable interface. The modules are internal.
+The command line, the JSON it prints, the files it stores and `guardsh.api` are the stable interface. The other modules
+are internal.
 """
 
 __version__ = "0.1.0"
+__all__ = ["check_approval", "run_command", "scan_command"]
+
+TYPE_CHECKING = False  # every shell start comes through here, so nothing is imported, not even `typing`
+if TYPE_CHECKING:
+    from guardsh.api import check_approval, run_command, scan_command
+else:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module 'guardsh' has no attribute {name!r}")
+        from guardsh import api
+
+        return getattr(api, name)
+
+    def __dir__():
+        return [*globals(), *__all__]

@@ -1,0 +1,168 @@
+"""The process that holds one guarded run: it starts bash, collects the output and keeps the time.
+
+A process of its own does four things that a thread of the caller cannot. It gives an approval something to belong to
+that is this run alone. It gets the exit status even if the caller ignores SIGCHLD or reaps every child. It starts bash
+with no signal blocked or ignored. And it ends the run if the caller dies.
+
+Standard input is a socket to the caller: a job comes in, and the outcome goes back. The end of input calls the run
+off. This file is run as a script, so it imports nothing of guardsh.
+"""
+
+import contextlib
+import marshal
+import os
+import select
+import signal
+import sys
+import time
+from collections.abc import Callable
+
+MAX_OUTPUT_BYTES = 128 * 1024
+TIMED_OUT = 124
+_CALLER = 0
+_GRACE_SECONDS = 1.0
+_QUIET_SECONDS = 0.1
+_ENDING = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+
+class Output:
+    """Keeps the start and the end, which is where a build says what went wrong."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self.cut = 0
+
+    def add(self, data: bytes) -> None:
+        self._kept += data
+        excess = max(len(self._kept) - MAX_OUTPUT_BYTES, 0)
+        del self._kept[MAX_OUTPUT_BYTES // 2 : MAX_OUTPUT_BYTES // 2 + excess]
+        self.cut += excess
+
+    def text(self) -> str:
+        mark = b"\n[guardsh: output truncated, %d bytes cut]\n" % self.cut if self.cut else b""
+        half = MAX_OUTPUT_BYTES // 2
+        return (self._kept[:half] + mark + self._kept[half:]).decode(errors="replace")
+
+
+class Run:
+    def __init__(self, arguments: list[str], environment: dict[str, str], terminal: bool) -> None:
+        self._signals = _take_over_signals()
+        self._stdout, self._stderr = Output(), Output()
+        self._status: int | None = None
+        self._called_off = False
+        self._terminal: int | None = None
+        if terminal:
+            import pexpect
+
+            self._started = time.monotonic()
+            # Kept, because collecting it would hang up the terminal.
+            self._child = pexpect.spawn(arguments[0], arguments[1:], env=environment, echo=False, dimensions=(24, 120))
+            self._process, self._terminal = self._child.pid or 0, self._child.child_fd
+            self._open = {self._terminal: self._stdout}
+            os.set_blocking(self._terminal, False)
+            return
+        self._started = time.monotonic()
+        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+        streams = enumerate((os.open(os.devnull, os.O_RDONLY), out_end, err_end))
+        actions = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in streams]
+        self._process = os.posix_spawn(arguments[0], arguments, environment, file_actions=actions, setsid=True)
+        self._open = {out: self._stdout, err: self._stderr}
+        os.close(out_end)
+        os.close(err_end)
+
+    def finish(self, seconds: float) -> dict[str, object]:
+        self._collect(seconds, lambda: self._is_over() or self._called_off)
+        timed_out = not self._is_over() and not self._called_off
+        if not self._is_over():
+            self._signal(signal.SIGTERM)
+            self._signal(signal.SIGCONT)
+            self._collect(_GRACE_SECONDS, self._is_over)
+            self._signal(signal.SIGKILL)
+            self._collect(_GRACE_SECONDS, self._is_over)  # bounded: a daemon that left may still hold the pipes
+        status = -signal.SIGKILL if self._status is None else self._status
+        stdout = self._stdout.text()
+        return {
+            "stdout": stdout if self._terminal is None else stdout.replace("\r\n", "\n"),
+            "stderr": self._stderr.text(),
+            "exit_code": TIMED_OUT if timed_out else status if status >= 0 else 128 - status,
+            "execution_time_ms": round((time.monotonic() - self._started) * 1000),
+            "timed_out": timed_out,
+            "truncated": bool(self._stdout.cut or self._stderr.cut),
+        }
+
+    def _is_over(self) -> bool:
+        if self._status is None:
+            process, status = os.waitpid(self._process, os.WNOHANG)
+            self._status = os.waitstatus_to_exitcode(status) if process else None
+        return self._status is not None and not self._open
+
+    def _collect(self, seconds: float, is_done: Callable[[], bool]) -> None:
+        end = time.monotonic() + seconds
+        while not is_done() and (left := end - time.monotonic()) > 0:
+            watched = [*self._open, self._signals, *([] if self._called_off else [_CALLER])]
+            ready = select.select(watched, [], [], min(left, _QUIET_SECONDS))[0]
+            for descriptor in ready:
+                self._read(descriptor)
+            if not ready and self._terminal is not None:
+                with contextlib.suppress(OSError):
+                    os.write(self._terminal, b"\x04")  # a terminal's end of input lasts for one read only
+
+    def _read(self, descriptor: int) -> None:
+        try:
+            data = os.read(descriptor, 1 << 16)
+        except BlockingIOError:
+            return
+        except OSError:  # how Linux says that a terminal's other end is closed
+            data = b""
+        if descriptor not in self._open:
+            self._called_off |= descriptor == _CALLER or any(number in _ENDING for number in data)
+        elif data:
+            self._open[descriptor].add(data)
+        else:
+            del self._open[descriptor]
+
+    def _signal(self, number: int) -> None:
+        """`timeout` and `set -m` start groups of their own, so where /proc lists them, the whole session gets it."""
+        groups = {self._process}
+        for name in os.listdir("/proc") if os.path.isdir("/proc") else ():
+            with contextlib.suppress(OSError):
+                if name.isdigit() and os.getsid(int(name)) == self._process:
+                    groups.add(os.getpgid(int(name)))
+        for group in groups:
+            with contextlib.suppress(OSError):
+                os.killpg(group, number)
+
+
+def _take_over_signals() -> int:
+    """A descriptor that yields each signal's number. Exec resets a handled signal, but not an ignored one."""
+    numbers, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    for number in signal.valid_signals():
+        if number in (signal.SIGCHLD, *_ENDING) or signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    return numbers
+
+
+def main() -> None:
+    try:
+        arguments, variables, directory, seconds, terminal, sys.path[:] = marshal.load(sys.stdin.buffer)
+    except (EOFError, OSError):
+        return  # refused, or the caller has gone
+    environment = {os.fsdecode(name): os.fsdecode(text) for name, text in variables}
+    outcome: dict[str, object] | str
+    try:
+        os.chdir(directory)
+        run = Run(list(map(os.fsdecode, arguments)), environment, terminal)
+    except OSError as error:
+        outcome = f"bash could not be started: {error.strerror or error}"
+    else:
+        outcome = run.finish(seconds)
+    with contextlib.suppress(OSError), open(_CALLER, "wb") as caller:
+        caller.write(marshal.dumps(outcome))
+    os._exit(0)  # pexpect would sleep on the way out
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""The shapes of the tools' answers. Each is a plain dict that `json.dumps` takes as it is."""
+
+from typing import Literal, TypedDict, final
+
+Status = Literal["pending", "approved", "denied", "expired", "used", "unknown"]
+
+
+class Finding(TypedDict):
+    analyzer: str
+    rule: str
+    category: str
+    score: int
+    message: str
+    mitre: str | None
+    span: list[int]
+    safer: str | None
+    file: str | None
+    line: int | None
+
+
+class NotAnalyzed(TypedDict):
+    analyzer: str
+    reason: str
+
+
+class ApprovalContext(TypedDict):
+    command: str
+    working_directory: str
+    expires: str
+
+
+class Audit(TypedDict):
+    scan_id: str
+
+
+class ScanResult(TypedDict):
+    score: int
+    band: Literal["safe", "caution", "danger"]
+    action: Literal["allow", "require_approval", "block"]
+    blocked: bool
+    user_message: str
+    findings: list[Finding]
+    not_analyzed: list[NotAnalyzed]
+    approval_id: str | None
+    approval_context: ApprovalContext | None
+    audit: Audit | None
+
+
+class ApprovalStatus(TypedDict):
+    approval_id: str
+    status: Status
+    reason: str | None
+    user_message: str
+    approval_context: ApprovalContext | None
+
+
+# These two are final so that `"error" in answer` tells a type checker which one it has.
+@final
+class RunResult(TypedDict):
+    stdout: str
+    stderr: str
+    exit_code: int
+    execution_time_ms: int
+    timed_out: bool
+    truncated: bool
+
+
+@final
+class RunRefusal(TypedDict):
+    error: str
+    blocked_pattern: str
+    scan: ScanResult
