@@ -1,0 +1,187 @@
+"""`guardsh setup`: what it writes, and what it leaves alone."""
+
+import json
+import os
+
+import pytest
+from support import BASH, GUARDSH
+
+from guardsh.agents import setup
+from guardsh.agents.setup_changes import Edit
+from guardsh.tomlfile import SettingsError
+
+FILES = {
+    "claude": (".claude/settings.json", "PreToolUse"),
+    "codex": (".codex/hooks.json", "PreToolUse"),
+    "gemini": (".gemini/settings.json", "BeforeTool"),
+    "cursor": (".cursor/hooks.json", "beforeShellExecution"),
+    "copilot": (".copilot/hooks/guardsh.json", "preToolUse"),
+}
+CLAUDE = FILES["claude"][0]
+THEIRS = {"matcher": "Bash", "hooks": [{"type": "command", "command": "log-it"}]}
+
+
+def apply(target, remove=False):
+    """In this process, for the tables: HOME is the same as the box's."""
+    changes = setup.plan(target, os.environ, remove=remove)
+    for change in changes:
+        change.apply()
+    return changes
+
+
+@pytest.fixture(autouse=True)
+def _installed(monkeypatch):
+    monkeypatch.setattr("sys.argv", [GUARDSH])
+
+
+@pytest.mark.parametrize("agent", FILES)
+def test_a_hook_is_shown_written_once_and_removed(box, agent):
+    path, event = box.home / FILES[agent][0], FILES[agent][1]
+    done = box.run("setup", agent)
+    assert (done.returncode, f"+++ {path}".encode() in done.stdout) == (0, True)
+    [entry] = json.loads(written := path.read_text())["hooks"][event]
+    assert f"{GUARDSH} hook {agent}" in json.dumps(entry)
+    assert (apply(agent), path.read_text()) == ([], written)
+    assert box.run("setup", agent, "--remove").returncode == 0
+    assert not path.exists() if agent == "copilot" else "guardsh" not in path.read_text()
+    assert apply(agent, remove=True) == []
+
+
+def test_claude_also_sends_its_edits(box):
+    apply("claude")
+    [group] = json.loads((box.home / CLAUDE).read_text())["hooks"]["PreToolUse"]
+    assert set(group["matcher"].split("|")) == {"Bash", "Monitor", "Write", "Edit", "MultiEdit"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{}",
+        '{"model":"x","n":1.50e3,"allow":["a", "b"],"name":"Zoë \\u00e9 ]}"}',
+        '\ufeff{\r\n\t"model": "x"\r\n}\r\n',
+        json.dumps({"hooks": {"Stop": [THEIRS]}, "model": "x"}, indent=4) + "\n",
+        json.dumps({"hooks": {"PreToolUse": [THEIRS, "odd", {"hooks": 3}]}}, indent=2),
+        '{"hooks": {"Stop": []}, "hooks": {"Notification": []}}',
+    ],
+)
+def test_every_other_byte_survives(box, text):
+    path = box.write(box.home / CLAUDE, text)
+    apply("claude")
+    data, before = json.loads(path.read_bytes()), json.loads(text.encode())
+    assert "hook claude" in data["hooks"]["PreToolUse"].pop()["hooks"][0]["command"]
+    assert data == {**before, "hooks": {"PreToolUse": [], **before.get("hooks", {})}}
+    assert "\r" not in text or b"\n" not in path.read_bytes().replace(b"\r\n", b"")
+    apply("claude", remove=True)
+    assert path.read_bytes() == text.encode()
+
+
+def test_an_older_entry_is_replaced_and_its_neighbour_kept(box):
+    old = {"type": "command", "command": "/gone/guardsh", "args": ["hook", "claude"]}
+    groups = [{**THEIRS, "hooks": [old, *THEIRS["hooks"]]}, {"matcher": "Edit", "hooks": [old]}]
+    path = box.write(box.home / CLAUDE, json.dumps({"hooks": {"PreToolUse": groups}}))
+    apply("claude")
+    theirs, ours = json.loads(path.read_text())["hooks"]["PreToolUse"]
+    assert (theirs, ours["hooks"][0]["command"].split()[0]) == (THEIRS, GUARDSH)
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        (b'{\n"model": "x",\n}', "settings.json:3: not valid JSON"),
+        (b"[]", "must be JSON objects"),
+        (b'{"hooks": {"PreToolUse": {}}}', "must be a list"),
+        (b'{"name": "Zo\xeb"}', "not UTF-8"),
+        pytest.param(b"[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param(b" " * (1 << 21), "limit of 1 MiB", id="large"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_left_alone(box, content, said):
+    path = box.write(box.home / CLAUDE, content)
+    done = box.run("setup", "claude")
+    assert (done.returncode, said in done.stderr.decode(), path.read_bytes()) == (1, True, content)
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_linked_file_stays_linked_and_keeps_its_mode(box):
+    real = box.write("dotfiles/claude.json", "{}\n", 0o640)
+    link = box.home / CLAUDE
+    link.parent.mkdir()
+    link.symlink_to(real)
+    apply("claude")
+    assert (link.is_symlink(), real.stat().st_mode & 0o777, "guardsh" in real.read_text()) == (True, 0o640, True)
+    assert os.listdir(real.parent) == [real.name]
+
+
+def test_a_file_changed_while_asking_is_not_overwritten(box):
+    path = box.write("settings.json", "newer")
+    with pytest.raises(SettingsError, match="changed meanwhile"):
+        Edit(str(path), "older", "ours").apply()
+    assert path.read_text() == "newer"
+
+
+def test_a_dry_run_changes_nothing_and_shows_no_secret(box):
+    path = box.write(box.home / CLAUDE, text := '{"env": {"API_TOKEN": "hunter2hunter2"}}')
+    done = box.run("setup", "claude", "--dry-run")
+    assert (b"hook claude" in done.stdout, b"hunter2" in done.stdout, path.read_text()) == (True, False, text)
+
+
+@pytest.mark.parametrize(("typed", "status"), [("y", 0), ("", 1), (None, 0)])
+def test_on_a_terminal_it_asks_after_showing(box, typed, status):
+    child = box.spawn("setup", "bash", *(["--yes"] if typed is None else []))
+    child.expect_exact("+eval")
+    if typed is not None:
+        child.expect_exact("[y/N]")
+        assert not (box.home / ".bashrc").exists()
+        child.sendline(typed)
+    child.read()
+    assert (child.wait(), (box.home / ".bashrc").exists()) == (status, status == 0)
+
+
+@pytest.mark.parametrize(
+    ("agent", "variable", "file"),
+    [("claude", "CLAUDE_CONFIG_DIR", "settings.json"), ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json")],
+)
+def test_an_agents_folder_may_be_elsewhere(box, monkeypatch, agent, variable, file):
+    monkeypatch.setenv(variable, str(box.work))
+    assert [change.path for change in apply(agent)] == [str(box.work / file)]
+
+
+@pytest.mark.parametrize("text", [b"", b"alias l=ls\n", b"alias l=ls", b"# caf\xe9\r\nalias l=ls\r\n"])
+def test_bash_gets_one_line_at_the_end(box, text):
+    path = box.write(box.home / ".bashrc", text)
+    apply("bash")
+    assert apply("bash") == []
+    *kept, added = path.read_bytes().splitlines()
+    assert (kept, added.split(b"  # ")[0]) == (text.splitlines(), f'eval "$({GUARDSH} --guard-bash)"'.encode())
+    apply("bash", remove=True)
+    assert path.read_bytes() == text
+
+
+def test_the_shim_is_a_guarded_bash(box):
+    assert box.run("setup", "shim").returncode == 0
+    shim = box.home / ".local/share/guardsh/shim/bash"
+    assert (os.readlink(shim), os.listdir(shim.parent)) == (GUARDSH, ["bash"])
+    assert (box.run("-c", "terraform destroy", program=shim).returncode, box.marker.exists()) == (126, False)
+    assert (box.run("setup", "shim", "--remove").returncode, os.path.lexists(shim)) == (0, False)
+
+
+def test_a_real_file_is_never_replaced_by_a_link(box):
+    path = box.write(box.home / ".local/share/man/man1/guardsh.1", "mine")
+    with pytest.raises(SettingsError, match="is not a link"):
+        apply("man")
+    assert (apply("man", remove=True), path.read_text()) == ([], "mine")
+
+
+def test_the_man_page_and_completions(box):
+    share = box.home / ".local/share"
+    assert [box.run("setup", target).returncode for target in ("man", "completions")] == [0, 0]
+    assert ".TH GUARDSH" in (share / "man/man1/guardsh.1").read_text()
+    done = box.run("-c", f". {share}/bash-completion/completions/guardsh; complete -p guardsh", program=BASH)
+    assert b"_guardsh" in done.stdout
+    assert (len(apply("man", remove=True)), len(apply("completions", remove=True))) == (1, 3)
+    assert all(path.is_dir() for path in share.rglob("*"))
+
+
+def test_an_unknown_target_is_a_usage_error(box):
+    done = box.run("setup", "claud")
+    assert (done.returncode, b"did you mean `claude`?" in done.stderr) == (2, True)
