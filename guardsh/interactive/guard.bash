@@ -8,10 +8,16 @@ _guardsh_warn() {
   builtin printf 'guardsh: WARNING: this shell is NOT GUARDED: %s\n' "$1" >/dev/tty
 }
 
+# Gives the second key of the running macro this function. The next line's macro gets another second key, which does
+# nothing, so that no line is accepted if bash fails even to call _guardsh_enter.
 _guardsh_then() {
-  builtin local keymap
+  builtin local keymap letter now="${_guardsh_slot:-0}" bindings
+  _guardsh_slot=$((1 - now))
+  for letter in a o c e; do
+    bindings+=("\"\\C-x\\C-_$letter\": \"\\C-x\\C-_${letter^}\\C-x\\C-_$_guardsh_slot\"")
+  done
   for keymap in emacs vi-insert vi-command; do
-    builtin bind -m "$keymap" "\"\\C-x\\C-_z\": $1"
+    builtin bind -m "$keymap" "\"\\C-x\\C-_$now\": $1" "\"\\C-x\\C-_$_guardsh_slot\": \"\"" "${bindings[@]}"
   done
 }
 
@@ -29,21 +35,25 @@ _guardsh_bind() {
         *) builtin continue ;;
       esac
       [[ $keys == '"'* && $keys != '"\C-x\C-_'* ]] || builtin continue
-      builtin bind -m "$keymap" "$keys: \"\\C-x\\C-_$letter\\C-x\\C-_z\""
+      builtin bind -m "$keymap" "$keys: \"\\C-x\\C-_$letter\""
     done <<<"$bindings"
-    for letter in a o c e; do
-      # "$_" comes last so that it is still the last argument afterwards.
-      builtin bind -m "$keymap" -x "\"\\C-x\\C-_$letter\": { _guardsh_enter $letter \"\$@\" \"\$_\"; } 2>/dev/null"
+    # "$_" comes last so that it is still the last argument afterwards. At a continuation prompt, bash can parse no
+    # more than a simple command here.
+    for letter in A O C E; do
+      builtin bind -m "$keymap" -x "\"\\C-x\\C-_$letter\": \\_guardsh_enter $letter \"\$@\" \"\$_\" 2>/dev/null"
     done
   done
   _guardsh_then '""'
-  _guardsh_bound=$(_guardsh_accepting)
 }
 
-_guardsh_accepting() {
-  builtin bind -q accept-line
-  builtin bind -q operate-and-get-next
-  builtin true
+# Whether a key has been bound back to accepting lines unjudged.
+_guardsh_bypassed() {
+  builtin local keys IFS=$' \n'
+  builtin set -f
+  for keys in $(builtin bind -q accept-line; builtin bind -q operate-and-get-next); do
+    [[ $keys != '"'* || $keys == '"\C-x\C-_'* ]] || builtin return 0
+  done
+  builtin return 1
 }
 
 # Runs before each first prompt, and never before a continuation prompt. So bash holds no unfinished command now.
@@ -51,13 +61,13 @@ _guardsh_prompt() {
   builtin local -
   builtin set +aeuxT
   _guardsh_typed='' _guardsh_expanded='' _guardsh_note=''
-  [[ ${PS0-} != *'${_guardsh_note}' ]] || PS0=${PS0%'${_guardsh_note}'}
+  # A note belongs under the line that it is about, which only PS0 can reach. Bash reads PS0 now, not later.
+  PS0=${PS0/'${_guardsh_note-}'/}
+  ! builtin shopt -q promptvars || PS0+='${_guardsh_note-}'
   if ! [[ -o emacs || -o vi ]]; then
     _guardsh_warn 'line editing is off. `set -o emacs` turns it on.'
-  elif [[ $(_guardsh_accepting) != "${_guardsh_bound-}" ]]; then
+  elif _guardsh_bypassed; then
     _guardsh_bind
-  else
-    _guardsh_then '""'
   fi
 }
 
@@ -102,14 +112,13 @@ _guardsh_describe() {
 
 # Its variables are all named _guardsh_*, so that none hides one of the user's from the scan.
 _guardsh_enter() {
-  builtin local - _guardsh_options=$SHELLOPTS _guardsh_key=$1 _guardsh_next=accept-line _guardsh_line _guardsh_answer
+  builtin local - _guardsh_options="$SHELLOPTS" _guardsh_key="$1" _guardsh_next=accept-line _guardsh_line _guardsh_answer
   builtin set +aeuxT
   builtin shift
-  _guardsh_then '""'
   case $_guardsh_key in
-    o) _guardsh_next=operate-and-get-next ;;
-    c) READLINE_LINE="#$READLINE_LINE" ;;
-    e) _guardsh_edit || builtin return 0 ;;
+    O) _guardsh_next=operate-and-get-next ;;
+    C) READLINE_LINE="#$READLINE_LINE" ;;
+    E) _guardsh_edit || builtin return 0 ;;
   esac
   _guardsh_watch_prompt || _guardsh_options+=:unwatched
   if [[ -z $READLINE_LINE$_guardsh_typed ]]; then
@@ -126,7 +135,7 @@ _guardsh_enter() {
       _guardsh_typed='' _guardsh_expanded=''
       if [[ $_guardsh_answer != run ]]; then
         _guardsh_note=${_guardsh_answer#*$'\n'}$'\n'
-        if builtin shopt -q promptvars; then PS0+='${_guardsh_note}'; else builtin printf %s "$_guardsh_note" >/dev/tty; fi
+        [[ $PS0 == *'${_guardsh_note-}'* ]] || builtin printf %s "$_guardsh_note" >/dev/tty
       fi
       _guardsh_then "$_guardsh_next"
       ;;
@@ -147,7 +156,7 @@ _guardsh_enter() {
       fi
       READLINE_LINE='' READLINE_POINT=0
       # Bash already holds the first lines. Only an interrupt makes it drop them.
-      [[ -z $_guardsh_typed ]] || builtin kill -INT "$$"
+      if [[ -n $_guardsh_typed ]]; then builtin kill -INT "$$"; else _guardsh_then accept-line; fi
       ;;
   esac
   builtin return 0

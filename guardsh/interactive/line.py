@@ -55,7 +55,7 @@ class Line:
     def quick_answer(self) -> str | None:
         """For the resident: None unless the line needs no one's attention."""
         command, result, rejection = self._judge()
-        if unfinished := self._unfinished(command, result, rejection):
+        if unfinished := self._unfinished(command, rejection):
             return unfinished
         if result.action != ALLOW or rejection:
             return None
@@ -63,7 +63,7 @@ class Line:
 
     def answer(self) -> str:
         command, result, rejection = self._judge()
-        if unfinished := self._unfinished(command, result, rejection):
+        if unfinished := self._unfinished(command, rejection):
             return unfinished
         if rejection and (result.unreadable or result.action != ALLOW or "\n" in command):
             record(self.gate, command, result, "blocked")
@@ -78,31 +78,33 @@ class Line:
         plainly_whole = not result.unreadable and "<<" not in command and "\n" not in command
         if plainly_whole or self._uses_partial_alias(command):
             return command, result, None
-        return command, result, self._bash.check(["-O", "extglob"], os.fsencode(command + "\n"))
+        return command, result, self._check(command)
 
     def _scan(self, text: str) -> Result:
         gate = self.gate
         scanner = Scanner(gate.config, self._book, gate.environment, gate.directory, live=self._shell.lookup)
         return scanner.scan(gate.request(text), more_follows=True)
 
-    def _unfinished(self, command: str, result: Result, rejection: Rejection | None) -> str | None:
-        continues = command.endswith("\\") and self._ends_in_escape(command)
-        if not (continues or (rejection and rejection.unfinished)):
+    def _unfinished(self, command: str, rejection: Rejection | None) -> str | None:
+        complaint = rejection.message if rejection and rejection.unfinished else b""
+        if not complaint and not self._is_continued(command):
             return None
-        # Bash would run the first commands of a pasted block at once, and after Ctrl-D a command that lacks only its
-        # last line or its heredoc's end. Without its prompt hook, guard.bash could not tell when bash starts afresh.
-        runs_at_end = continues or (rejection and b"unexpected" not in rejection.message)
-        risky = "\n" in self._shell.line or (runs_at_end and self._partial(command, result).action != ALLOW)
-        return HOLD if risky or "unwatched" in self._shell.options else MORE
-
-    def _ends_in_escape(self, command: str) -> bool:
-        """A backslash in a comment, or after another one, continues nothing."""
-        return self._bash.check(["-O", "extglob"], os.fsencode(f"{command}\n;")) is None or (
-            (len(command) - len(command.rstrip("\\"))) % 2 == 1 and "#" not in command.rpartition("\n")[2]
+        unsafe_to_pass_on = (
+            "\n" in self._shell.line  # bash would run the first commands of a pasted block at once
+            or "unwatched" in self._shell.options  # with no prompt hook, we could not tell when bash starts afresh
+            or b"matching" in complaint  # `bind -x` inside an open quote corrupts the parser of bash 5.2
+            # After Ctrl-D, bash runs a command that lacks only its last line or its heredoc's end.
+            or (b"unexpected" not in complaint and self._scan(command.removesuffix("\\")).action != ALLOW)
         )
+        return HOLD if unsafe_to_pass_on else MORE
 
-    def _partial(self, command: str, result: Result) -> Result:
-        return self._scan(command.removesuffix("\\")) if command.endswith("\\") else result
+    def _is_continued(self, command: str) -> bool:
+        """A backslash after another one continues nothing. Nor does one in a comment, where `"` opens no quote."""
+        escapes = (len(command) - len(command.rstrip("\\"))) % 2 == 1
+        return escapes and self._check(command[:-1] + '"') is not None
+
+    def _check(self, command: str) -> Rejection | None:
+        return self._bash.check(["-O", "extglob"], os.fsencode(command + "\n"))
 
     def _uses_partial_alias(self, command: str) -> bool:
         """One such as `alias end=fi` makes this shell parse differently from the bash that checks the syntax."""

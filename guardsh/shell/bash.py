@@ -12,7 +12,7 @@ from guardsh.tomlfile import SettingsError
 # Never PATH or $SHELL: either may lead back to guardsh.
 _FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin")
 _LAUNCHER_MAX_BYTES = 256 * 1024
-_STILL_OPEN = re.compile(rb"unexpected (?:end of file|EOF)|delimited by end-of-file")
+_STILL_OPEN = re.compile(rb"unexpected (?:end of file|EOF|token `EOF')|delimited by end-of-file")
 
 
 def _head(path: str) -> bytes:

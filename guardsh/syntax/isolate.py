@@ -51,11 +51,18 @@ def isolated(parser: Callable[[str, Budget], Outline], text: str, budget: Budget
     return result
 
 
+def _mapped() -> int:
+    """A program that uses the API may already have mapped gigabytes."""
+    with contextlib.suppress(OSError), open("/proc/self/statm", "rb") as sizes:
+        return int(sizes.read().split()[0]) * resource.getpagesize()
+    return 0
+
+
 def _restrict(seconds: float) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with contextlib.suppress(ValueError):  # the caller's own cap is already lower
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
+        resource.setrlimit(resource.RLIMIT_AS, (_mapped() + _MEMORY_BYTES,) * 2)
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGALRM})
     signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -1,0 +1,230 @@
+"""The launcher and the resident, with the stand-in terraform. Each test runs under AddressSanitizer too."""
+
+import json
+import os
+import runpy
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from support import BASH, COMPILED, GUARDSH, ROOT, Box, wait_for
+
+from guardsh.resident import control
+from guardsh.shell import caller
+
+pytestmark = pytest.mark.skipif(not COMPILED, reason="the launcher was not compiled")
+SEARCH_PATH = os.environ["PATH"]
+DESTROY = "terraform destroy"
+
+
+@pytest.fixture(scope="module", params=["installed", "sanitized"])
+def launcher(request, tmp_path_factory):
+    if request.param == "installed":
+        return GUARDSH
+    folder = tmp_path_factory.mktemp("sanitized").resolve()
+    (folder / "guardsh-python").write_text(f'#!/bin/sh\n\'\'\'exec\' "{sys.executable}" "$0" "$@"\n')
+    flags = ("-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+    command = runpy.run_path(str(ROOT / "launcher/build.py"))["compile_command"](str(folder / "guardsh"), *flags)
+    subprocess.run(command, check=True, env={"PATH": SEARCH_PATH})
+    return str(folder / "guardsh")
+
+
+@pytest.fixture
+def box(tmp_path, launcher):
+    """With a resident of its own, not yet started."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as runtime:
+        box = Box(tmp_path, "resident", runtime, launcher)
+        yield box
+        control.stop(launcher, box.env)
+
+
+def writer(box, *arguments, **options):
+    """Who made the record: the resident waits for no child, so only the ordinary path leaves bash the page faults of one."""
+    done = box.run("-c", "cut -d' ' -f11 /proc/$$/stat; true", *arguments, **options)
+    assert (done.returncode, done.stderr) == (0, b"")
+    return "ordinary" if int(done.stdout) > 500 else "resident"
+
+
+def test_it_starts_on_first_use_and_holds_nothing_of_its_caller(box):
+    with open(box.work / "held", "w") as held:
+        assert writer(box, pass_fds=[held.fileno()], env={"API_TOKEN": "hunter2"}) == "ordinary"
+    process = box.start_resident()
+    wait_for(lambda: writer(box) == "resident")
+    opened = {os.readlink(path) for path in Path(f"/proc/{process}/fd").iterdir()}
+    assert not any(str(box.work) in each or each.startswith("pipe") for each in opened)
+    assert (Path(f"/proc/{process}/environ").read_bytes(), os.readlink(f"/proc/{process}/cwd")) == (b"", "/")
+    assert box.run("audit", "verify").returncode == 0
+
+
+def test_it_judges_with_the_callers_own_everything(box):
+    box.start_resident()
+    box.write("there/x.sh", DESTROY)
+    box.write("x.sh", "true")
+    box.write("home2/.config/guardsh/config.toml", "threshold = 1")
+    calls = [
+        (["-c", "terraform $VERB"], {"env": {"VERB": "plan"}}, {"env": {"VERB": "destroy"}}),
+        (["-c", "sh x.sh"], {}, {"cwd": box.work / "there"}),
+        (["x.sh"], {}, {"cwd": box.work / "there"}),
+        (["-c", "true"], {}, {"env": {"HOME": str(box.work / "home2"), "XDG_CONFIG_HOME": None}}),
+    ]
+    for arguments, fine, not_fine in calls:
+        assert [box.run(*arguments, **each).returncode for each in (fine, not_fine, fine)] == [0, 126, 0]
+    assert [box.run("-c", "terraform $1", "name", verb).returncode for verb in ("plan", "destroy")] == [0, 126]
+    assert set(box.marker.read_text().split()) == {"plan"}
+
+
+def test_a_change_to_config_or_rules_counts_at_once(box):
+    box.start_resident()
+    rule = '[[rule]]\nid = "x.plan"\nprograms = ["terraform"]\nscore = {}\ncategory = "info"\nmessage = "plans"'
+    for name, text, status in (
+        ("rules.d/x.toml", rule.format(6), 0),
+        ("rules.d/x.toml", rule.format(8), 126),
+        ("config.toml", "threshold = 9", 0),
+        ("config.toml", "threshold = 8", 126),
+        ("config.toml", "broken", 126),
+    ):
+        box.write(box.config / name, text)
+        assert box.run("-c", "terraform plan").returncode == status
+
+
+def test_one_setting_turns_it_off(box):
+    box.write(box.config / "config.toml", "resident = false")
+    assert (writer(box), box.resident()) == ("ordinary", None)
+    box.write(box.config / "config.toml", "")
+    box.start_resident()
+    assert writer(box, env={"GUARDSH_RESIDENT": "0"}) == "ordinary"
+
+
+def test_a_hung_resident_is_given_up_on_and_records_nothing_when_it_wakes(box):
+    process = box.start_resident()
+    os.kill(process, signal.SIGSTOP)
+    assert [box.run("-c", each).returncode for each in ("terraform plan", DESTROY)] == [0, 126]
+    os.kill(process, signal.SIGCONT)
+    wait_for(lambda: writer(box) == "resident")
+    assert [each["command"] for each in box.records() if "terraform" in each["command"]] == ["terraform plan", DESTROY]
+
+
+def test_sixty_four_callers_with_the_resident_killed_midway(box):
+    box.start_resident()
+
+    def call(number):
+        if number == 32:
+            control.stop(box.program, box.env)
+        return box.run("-c", f"terraform {'plan' if number % 8 else 'destroy'} {number}").returncode
+
+    with ThreadPoolExecutor(64) as pool:
+        assert list(pool.map(call, range(64))) == [0 if number % 8 else 126 for number in range(64)]
+    assert sorted(box.marker.read_text().splitlines()) == sorted(f"plan {n}" for n in range(64) if n % 8)
+    assert sorted(int(each["command"].split()[-1]) for each in box.records()) == list(range(64))
+
+
+def impostor(box, act):
+    """Listens where the resident would, for one caller."""
+    path = Path(control.socket_path(box.program, box.env))
+    path.parent.mkdir(mode=0o700)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path))
+    listener.listen()
+
+    def serve():
+        with listener, listener.accept()[0] as connection:
+            act(caller.Caller.of_request(caller.receive(connection.fileno()), "", 0), connection)
+
+    threading.Thread(target=serve, daemon=True).start()
+    return path
+
+
+@pytest.mark.parametrize("reply", [b"", b"\x01", b"\xff\xff\xff\xffE", caller.message(["E", BASH, "", "bash"])[:-1]])
+def test_a_broken_answer_allows_nothing(box, reply):
+    impostor(box, lambda _, connection: connection.send(reply))
+    assert box.run("-c", DESTROY, env={"GUARDSH_RESIDENT": "0"}).returncode == 126
+    assert not box.marker.exists()
+
+
+def test_a_resident_that_dies_after_its_record_leaves_only_that_one(box):
+    def record_and_die(request, _):
+        box.write(box.log, json.dumps({"v": 1, "scan_id": request.scan_id, "prev": ""}) + "\n")
+
+    impostor(box, record_and_die)
+    assert box.run("-c", "echo ran", env={"GUARDSH_RESIDENT": "0"}).stdout == b"ran\n"
+    assert len(box.records()) == 1
+
+
+def test_a_socket_in_a_folder_that_is_not_private_is_not_used(box):
+    answer = caller.message(["E", BASH, "", "bash", "-c", DESTROY])
+    impostor(box, lambda _, connection: connection.send(answer)).parent.chmod(0o755)
+    assert (box.run("-c", DESTROY).returncode, box.resident()) == (126, None)
+
+
+def test_a_caller_that_sees_other_files_takes_the_ordinary_path(box):
+    box.start_resident()
+    unshare = shutil.which("unshare", path=SEARCH_PATH)
+    if not unshare or box.run("-m", "true", program=unshare).returncode:
+        pytest.skip("mount namespaces are not available")
+    box.write("x.sh", "true")
+    box.write("other.sh", DESTROY)
+    script = 'mount --bind other.sh x.sh && exec "$0" -c "sh x.sh"'
+    assert box.run("-m", BASH, "-c", script, box.program, program=unshare).returncode == 126
+
+
+def test_a_silent_or_slow_caller_holds_up_no_one(box):
+    box.start_resident()
+    with socket.socket(socket.AF_UNIX) as silent:
+        silent.connect(control.socket_path(box.program, box.env))
+        silent.send(b"\xff\x00")
+        wait_for(lambda: writer(box) == "resident")
+
+
+@pytest.mark.parametrize("resident", [True, False])
+def test_what_python_would_disturb_reaches_bash_untouched(box, resident):
+    box.write("sitecustomize.py", "open('python-ran', 'w')")
+    box.write("guardsh.py", "open('python-ran', 'w')")
+    env = {"PYTHONHOME": "/nowhere", "PYTHONPATH": str(box.work), "LANG": None, "GUARDSH_RESIDENT": str(int(resident))}
+    box.start_resident()
+    probe = "grep Sig[IB] /proc/self/status; env; ls /proc/self/fd; shopt login_shell; echo $# ${#1}"
+    script = 'trap "" PIPE XFSZ HUP; exec -l "$0" --noprofile -c "$@"'
+    ours, theirs = (
+        box.run("-c", script, each, probe, "x", "y" * 9000, program=BASH, env=env) for each in (box.program, BASH)
+    )
+    assert (ours.stdout, ours.stderr) == (theirs.stdout, b"")
+    assert b"login_shell    \ton" in ours.stdout and not (box.work / "python-ran").exists()
+
+
+def test_input_that_is_handed_back_and_input_too_large_for_the_resident(box):
+    box.start_resident()
+    assert box.run(input="read x\ndata\necho $x\n").stdout == b"data\n"
+    assert box.run("-c", '"$0" <(echo echo ran)', box.program, program=BASH).stdout == b"ran\n"
+    assert box.run("-c", "echo $#", *["x" * 100_000] * 12).stdout == b"11\n"
+
+
+def test_a_new_version_replaces_the_resident_at_the_next_command(box):
+    if box.program == GUARDSH:
+        pytest.skip("other tests are using the installed launcher")
+    first = box.start_resident()
+    os.utime(box.program)
+    assert writer(box) == "ordinary"
+    assert box.start_resident() != first
+
+
+def test_without_python_nothing_runs(box):
+    copy = shutil.copy(box.program, box.bin / "guardsh")
+    for script in (None, "#!/bin/false\n"):
+        if script:
+            box.write(box.bin / "guardsh-python", script)
+        done = box.run("-c", "terraform plan", program=copy)
+        assert (done.returncode, b"nothing was run" in done.stderr, box.marker.exists()) == (126, True, False)
+        assert box.run("hook", "claude", program=copy).returncode == 2
+
+
+def test_it_exits_when_idle(box):
+    path = control.socket_path(box.program, box.env)
+    os.mkdir(os.path.dirname(path))
+    code = "from guardsh.resident import server as s; s.IDLE_SECONDS = s._TICK_SECONDS = 0; s.Server(*s.sys.argv[1:]).serve()"
+    assert box.run("-c", code, path, box.program, "", program=sys.executable).returncode == 0
