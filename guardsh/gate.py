@@ -6,6 +6,7 @@ Every front end that records a decision comes through `Gate.settle`.
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -17,22 +18,27 @@ from guardsh.result import ALLOW, BLOCK, REQUIRE_APPROVAL, NotAnalyzed, Request,
 
 if TYPE_CHECKING:
     from guardsh.approvals.requests import Approval
+    from guardsh.subject import Subject
 
 YES, NO, ALWAYS = "yes", "no", "always"
-NEEDS_A_RECORD = ("ci",)
+NEEDS_A_RECORD = ("ci", "strict")
 
 # Asks a person. It answers None where there is no one to ask.
 Ask = Callable[[Result, str], str | None]
 
 
 class Verdict(NamedTuple):
-    """`result.action` is final: `allow` only if the command may now run. `problems` are for standard error."""
+    """`result.action` is final: `allow` only if the command may now run. `problems` are for standard error.
+
+    `subject` is what the question or the approval was about, where there was one.
+    """
 
     result: Result
     record: dict[str, Any]
     recorded: bool
     approval: Approval | None = None
     problems: tuple[str, ...] = ()
+    subject: Subject | None = None
 
     @property
     def cleared(self) -> bool:
@@ -52,7 +58,8 @@ class Verdict(NamedTuple):
 class Gate(NamedTuple):
     """`process` is the one that will run the command, or 0 where the caller only checks it.
 
-    The last two let the resident and the ordinary path agree on which of them records a command.
+    `scan_id` and `is_recorded` let the resident and the ordinary path agree on which of them records a command.
+    With `caller_asks`, the caller puts the question to a person itself, so no request is opened.
     """
 
     config: Config
@@ -63,6 +70,7 @@ class Gate(NamedTuple):
     process: int = 0
     scan_id: str = ""
     is_recorded: Callable[[dict[str, Any]], bool] | None = None
+    caller_asks: bool = False
 
     def request(self, command: str) -> Request:
         return Request.from_environment(command, self.environment)._replace(working_directory=self.directory)
@@ -71,11 +79,13 @@ class Gate(NamedTuple):
         if result.action != REQUIRE_APPROVAL:
             return self.record(request, result, "allowed" if result.action == ALLOW else "blocked")
         from guardsh.approvals import nested
+        from guardsh.subject import subject_of
 
+        subject = subject_of(self, request.command, result)
         record = self.draft(request, result, "pending")
         problems: list[str] = []
         try:
-            approval = self._seek_approval(request, result, record, ask)
+            approval = self._seek_approval(request, result, subject, record, ask)
         except OSError as error:
             approval = None
             problems.append(f"warning: cannot store the approval in {error.filename}: {error.strerror}")
@@ -86,37 +96,55 @@ class Gate(NamedTuple):
         elif record["decision"] == "denied":
             result = result._replace(action=BLOCK)
         verdict = self.append(result, record)
-        return verdict._replace(approval=approval, problems=(*problems, *verdict.problems))
+        return verdict._replace(approval=approval, problems=(*problems, *verdict.problems), subject=subject)
 
     def _seek_approval(
-        self, request: Request, result: Result, record: dict[str, Any], ask: Ask | None
+        self, request: Request, result: Result, subject: Subject, record: dict[str, Any], ask: Ask | None
     ) -> Approval | None:
         """Enters the outcome in the record. Returns the request that a refusal refers to."""
         from guardsh.approvals import nested
         from guardsh.approvals.remembered import Remembered
         from guardsh.approvals.requests import DENIED, Requests
 
+        def as_shown() -> dict[str, Any]:
+            shown = self._replace(arguments=subject.arguments)
+            draft = shown.draft(request._replace(command=subject.text), subject.result, "pending")
+            return record | {key: draft[key] for key in ("command", "truncated", "arguments", "findings")}
+
         threshold, personal = self.config.threshold, self.config.profile == "dev"
-        command = [request.command, self.script, *self.arguments]
-        here = [os.path.realpath(self.directory), *command]
+        here = self._here(subject.key)
         if self.process and (outer := nested.covering(self.process, result, threshold)):
             record.update(decision="approved", covered_by=outer)
-        elif personal and (answer := Remembered().find(command, self.directory, result, threshold)):
+        elif personal and (answer := Remembered().find(subject.key, self.directory, result, threshold)):
             record.update(decision="approved", remembered_id=answer.id, answered_by=answer.answered_by)
-        elif claimed := Requests().claim(here, result, threshold, runs=bool(self.process)):
+        elif claimed := self._claim(subject, result):
             record.update(decision="approved", approval_id=claimed.id, answered_by=claimed.answered_by)
-        elif personal and ask and (reply := ask(result, request.command)):
+        elif personal and ask and (reply := ask(subject.result, subject.text)):
             record.update(self.draft(request, result, "denied" if reply == NO else "approved"))
             record.update(prompted=True, answered_by=person())
             if reply == ALWAYS:
-                record["remembered_id"] = Remembered().add(command, result, record, person()).id
+                record["remembered_id"] = Remembered().add(subject.key, result, as_shown(), person()).id
+        elif self.caller_asks and not any(each.status == DENIED for each in _requests_for(here)):
+            record.update(prompted=True)
         else:
-            approval = Requests().open(here, _as_redacted(result, request.command), record, self.config.audit_log)
+            shown = _as_redacted(subject.result, subject.text)
+            approval = Requests().open(here, shown, as_shown(), self.config.audit_log)
             record["approval_id"] = approval.id
             if approval.status == DENIED:
                 record.update(decision="denied", answered_by=approval.answered_by, reason=approval.reason)
             return approval
         return None
+
+    def _here(self, key: Sequence[str]) -> list[str]:
+        return [os.path.realpath(self.directory), *key]
+
+    def _claim(self, subject: Subject, result: Result) -> Approval | None:
+        from guardsh.approvals.requests import Requests
+
+        checked = self._here(subject.checked_as)
+        handed_over = subject.checked_as and any(time.time() < each.handover_until for each in _requests_for(checked))
+        key = checked if handed_over else self._here(subject.key)
+        return Requests().claim(key, result, self.config.threshold, runs=bool(self.process))
 
     def draft(self, request: Request, result: Result, decision: str) -> dict[str, Any]:
         record = make_record(request, result, self.config, decision, script=self.script, arguments=self.arguments)
@@ -137,6 +165,13 @@ class Gate(NamedTuple):
             problem = f"refused, because the {config.profile} profile needs a record: {problem}"
             return Verdict(result._replace(action=BLOCK, not_analyzed=notes), record, False, problems=(problem,))
         return Verdict(result, record, True)
+
+
+def _requests_for(key: Sequence[str]) -> list[Approval]:
+    from guardsh.approvals.folder import fingerprint
+    from guardsh.approvals.requests import Requests
+
+    return [each for each in Requests().all() if fingerprint(key, each.salt) == each.fingerprint]
 
 
 def _as_redacted(result: Result, command: str) -> Result:

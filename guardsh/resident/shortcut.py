@@ -8,6 +8,9 @@ from collections.abc import Callable
 
 import guardsh
 from guardsh import config as configuration
+from guardsh.agents.hooks.payload import AGENTS, Change
+from guardsh.agents.hooks.serve import Hook
+from guardsh.gate import Gate
 from guardsh.interactive.line import Line
 from guardsh.result import ALLOW
 from guardsh.rules.book import Rulebook, rule_files
@@ -15,6 +18,7 @@ from guardsh.scan import current_directory
 from guardsh.shell.bash import Bash, find_bash
 from guardsh.shell.caller import Caller
 from guardsh.shell.inputs import Shell, gate_for
+from guardsh.shell.main import is_hook
 from guardsh.syntax.arguments import GUARD_LINE
 from guardsh.tomlfile import read_text
 
@@ -25,7 +29,7 @@ _OWN_TO_A_PROCESS = ("/dev/fd", "/dev/stdin", "/proc/self", "/proc/thread-self")
 
 def warm_up() -> None:
     """An import that is cut short could be left half done, so none is left for later."""
-    for name in ("subprocess", "guardsh.syntax.mask", "guardsh.syntax.isolate"):
+    for name in ("subprocess", "guardsh.strict", "guardsh.syntax.mask", "guardsh.syntax.isolate"):
         importlib.import_module(name)
     for module in pkgutil.walk_packages(guardsh.__path__, "guardsh."):
         if module.name.startswith(_ENGINE):
@@ -48,11 +52,17 @@ class Shortcut:
         os.chdir(caller.directory)
         # Libraries find the home and the XDG folders here. Unlike updating it, replacing it leaves nothing behind.
         os.environ = caller.environment  # type: ignore[assignment]  # noqa: B003
-        directory = current_directory(caller.environment)
-        config = configuration.load(caller.environment, directory)
+        hook = Hook(caller) if is_hook(caller) else None
+        if hook and not (hook.payload.agent in AGENTS and hook.read()):
+            return None
+        directory = hook.directory if hook else current_directory(caller.environment)
+        config = configuration.load(caller.environment, directory)._replace(hurried=True)
         if not config.resident or config.audit_log.startswith(("/dev/", "/proc/")):
             return None
-        gate = gate_for(caller, config, directory)._replace(scan_id=caller.scan_id, is_recorded=lambda _: caller_left())
+        gate = hook.gate(config) if hook else gate_for(caller, config, directory)
+        gate = gate._replace(scan_id=caller.scan_id, is_recorded=lambda _: caller_left())
+        if hook:
+            return self._hook(hook, gate) if _is_plain(os.fsdecode(caller.given_input)) else None
         bash = Bash(find_bash(config.bash, caller.environment), caller)
         if caller.first == GUARD_LINE:
             line = Line(caller, gate, bash, self._rules())
@@ -60,6 +70,17 @@ class Shortcut:
             reply = line.quick_answer() if _is_plain(line.typed) else None
             return ["X", "0", reply] if reply else None
         return self._shell(Shell(bash, gate, self._rules())) if not caller.first.startswith("--guard") else None
+
+    def _hook(self, hook: Hook, gate: Gate) -> list[str] | None:
+        action = hook.action
+        if isinstance(action, Change):
+            if os.path.exists(action.path) and os.path.getsize(action.path) > _MAX_CHARACTERS:
+                return None
+        elif not _is_plain(action.text):  # which JSON's escapes could have hidden
+            return None
+        gate, result = hook.scan(gate, self._rules())
+        verdict = hook.settle(gate, result) if result.action == ALLOW else None
+        return ["X", "0", hook.answer(gate, verdict)] if verdict and verdict.recorded else None
 
     def _shell(self, shell: Shell) -> list[str] | None:
         gate, bash = shell.gate, shell.bash

@@ -19,10 +19,26 @@ def clears(gate: Gate, command: str, result: Result, *, rest: str = "nothing was
     """Whether the command may run. `rest` says what a refusal leaves undone."""
     verdict = _with_problems_told(gate.settle(gate.request(command), result, partial(_ask, gate)))
     if not verdict.cleared and verdict.decision != "allowed":
-        from guardsh.refusal import explanation
-
-        complain(explanation(verdict, gate.config, rest, unicode=report.speaks_unicode(gate.environment)))
+        _refuse(gate, command, verdict, rest)
     return verdict.cleared
+
+
+def _refuse(gate: Gate, command: str, verdict: Verdict, rest: str) -> None:
+    from guardsh.annotation import for_refusal
+    from guardsh.refusal import explanation
+    from guardsh.subject import subject_of
+
+    unicode = report.speaks_unicode(gate.environment)
+    text = explanation(verdict, gate.config, rest, unicode=unicode)
+    if verdict.record["prompted"]:
+        return complain(text)
+    subject = verdict.subject or subject_of(gate, command, verdict.result)
+    if subject.text != command:
+        line = report.printable(subject.risky_line(), unicode=unicode)
+        text = text.replace("\nguardsh: ", f"\n  $ {line}\nguardsh: ", 1)
+    if annotation := for_refusal(verdict.result, gate.environment, gate.script):
+        complain(annotation)  # first, so that the refusal still ends with what to do
+    return complain(text)
 
 
 def record(gate: Gate, command: str, result: Result, decision: str) -> None:

@@ -9,6 +9,7 @@ from guardsh.shell.caller import DECLINED, Caller, receive, send
 from guardsh.syntax.arguments import GUARD_BASH, GUARD_LINE, SUBCOMMANDS
 
 REFUSED = 126
+HOOK_FAILED = 2  # the only status that every agent takes as a refusal
 _USAGE = f"""\
 usage: guardsh [bash options] -c STRING [NAME [ARG...]]
        guardsh [bash options] FILE [ARG...]
@@ -45,7 +46,29 @@ def launched() -> None:
     os._exit(0)
 
 
+def is_hook(caller: Caller) -> bool:
+    """The launcher makes the same test, to read standard input."""
+    return caller.first == "hook" and len(caller.arguments) == 2 and not caller.arguments[1].startswith("-")
+
+
+def _hook(caller: Caller) -> int:
+    try:
+        gc.disable()
+        from guardsh.agents.hooks.serve import serve
+
+        gc.freeze()
+        gc.enable()
+        return serve(caller)
+    except BaseException as error:  # after a traceback's status of 1, most agents would run the command
+        from guardsh.crash import describe_crash
+
+        sys.stderr.write(f"guardsh: refused, nothing was run: internal error: {describe_crash(error)}\n")
+        return HOOK_FAILED
+
+
 def _dispatch(caller: Caller) -> int:
+    if is_hook(caller):
+        return _hook(caller)
     if caller.first in SUBCOMMANDS:
         from guardsh.cli import app
 

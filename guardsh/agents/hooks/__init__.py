@@ -1,0 +1,1 @@
+"""`guardsh hook AGENT`: the pre-tool contract of each agent."""
