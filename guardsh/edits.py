@@ -13,7 +13,7 @@ from guardsh import policy
 from guardsh.config import Config
 from guardsh.evidence.repository import find_root
 from guardsh.flow import snapshots
-from guardsh.flow.files import within
+from guardsh.flow.files import Files, within
 from guardsh.flow.secrets import secret_mark
 from guardsh.flow.state import POSITIONAL
 from guardsh.flow.values import ANYTHING, UNSET, Choices, Value
@@ -21,6 +21,7 @@ from guardsh.flow.walk import Walker
 from guardsh.limits import MAX_TEXT_BYTES, TOO_LONG, LimitError
 from guardsh.result import Finding, Request, Result
 from guardsh.rules.book import Rulebook
+from guardsh.rules.conditions import search
 from guardsh.scan import Scanner
 
 _START_UP = re.compile(
@@ -74,7 +75,8 @@ class Editor(NamedTuple):
         names = [os.path.normpath(path), os.path.realpath(path)]
         added = _lacking(after, before)
         is_code = _is_code(names, after)
-        content = "\n".join(line for line in added if not (is_code and line.lstrip().startswith("#")))
+        lines = added if self._content_matters(names) else []
+        content = "\n".join(line for line in lines if not (is_code and line.lstrip().startswith("#")))
         operator = ">" if self._destroys(names, before, after) else ">>"
         # As the shell command with the same effect, it meets the same rules, the user's and the strict profile's too.
         config = self.config._replace(allowed_commands=(*self.config.allowed_commands, "cat"))
@@ -89,6 +91,21 @@ class Editor(NamedTuple):
             production=False,  # each scan has counted that
         )
 
+    @property
+    def _home(self) -> str:
+        return self.environment.get("HOME") or os.path.expanduser("~")
+
+    def _content_matters(self, names: list[str]) -> bool:
+        """A rule's pattern can take seconds on a minified file, so it gets only the files that it is about."""
+        shown = [Files(os.path.normpath(self._home)).shown(name) for name in names]
+        return any(
+            search(pattern, name)
+            for rule in (*self.book.effect_rules("write"), *self.book.effect_rules("overwrite"))
+            if rule.content or rule.unless_content
+            for pattern in rule.paths or [rule.target or ".*"]
+            for name in (*shown, *names)
+        )
+
     def _destroys(self, names: list[str], before: str, after: str) -> bool:
         """Changing files is an agent's work. It counts as a loss only for a key, or a vital file mostly replaced."""
         secrets = {mark.kind for name in names if (mark := secret_mark(name, name))}
@@ -96,7 +113,7 @@ class Editor(NamedTuple):
             return True
         if 2 * len(_lacking(before, after)) <= len(_lacking(before, "")):
             return False
-        home = os.path.realpath(self.environment.get("HOME") or os.path.expanduser("~"))
+        home = os.path.realpath(self._home)
         project = os.path.realpath(find_root(self.directory) or self.directory)
         if within(names[-1], project) and not within(home, project):
             return False

@@ -29,6 +29,7 @@ _MAX_FUNCTION = 256 * 1024
 _MAX_ENDS = 6
 _CLOSING = re.compile(r"\n\}(?=\n|$)")
 _HEAD = r"(?P<name>[\w:.+-]{1,200}) \(\) \n\{ \n"
+_ANY_HEAD = re.compile(r"(?P<name>[\w:.+-]{1,200}) ?\(\)\s*(?=\{)")
 _START = re.compile(
     rf"""^(?:{_HEAD}|eval "\$\(echo '(?P<encoded>[A-Za-z0-9+/=\n]*+)' \| base64 -d\)"(?: ?>/dev/null| > /dev/null)?"""
     r"(?: 2>&1)?$)",
@@ -67,12 +68,12 @@ def condensed(text: str, budget: Budget) -> Condensed:
         plain = _up_to_each_brace(text, match.start()) if match["name"] else []
         definition, alone = _one_function(plain or [_decoded(match["encoded"] or "")], budget)
         position = match.start() + len(definition) if plain else match.end()
-        head = re.match(_HEAD, definition)
+        head = _ANY_HEAD.match(definition)
         if not head or alone is False:
             continue
         unread += [] if alone else [head["name"]]
         variable = f"__guardsh_function_{hash(definition) % (1 << 64)}"
-        bodies[variable] = definition[head.end() - len("{ \n") :]
+        bodies[variable] = definition[head.end() :]
         lines = "\n" * text.count("\n", match.start(), position)
         pieces += [text[copied : match.start()], f'function {head["name"]} {{ eval "${variable}"; }}{lines}']
         copied = position
