@@ -4,9 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-import platformdirs
-
-from guardsh import trust
+from guardsh import folders, trust
 from guardsh.accepted import Acceptance
 from guardsh.flow.files import ancestors, within
 from guardsh.tomlfile import SettingsError, Table, read_text, suggestion
@@ -71,7 +69,7 @@ class Config(NamedTuple):
 
 def config_folders() -> list[str]:
     """The system's folder, then the user's."""
-    return [platformdirs.site_config_dir("guardsh"), platformdirs.user_config_dir("guardsh")]
+    return [folders.site_config(), folders.user_config()]
 
 
 def rule_folders() -> list[str]:
@@ -94,7 +92,7 @@ def defaults(environment: Mapping[str, str]) -> Config:
         profile = "agent"
     else:
         profile = "dev" if environment.get("CI", "").lower() in ("", "0", "false") else "ci"
-    return Config(profile, os.path.join(platformdirs.user_state_dir("guardsh"), "audit.jsonl"))
+    return Config(profile, os.path.join(folders.user_state(), "audit.jsonl"))
 
 
 def load(environment: Mapping[str, str], directory: str, errors: list[SettingsError] | None = None) -> Config:
@@ -143,9 +141,9 @@ def parse(text: str, path: str) -> dict[str, Any]:
 
 
 def _tightened(config: Config, settings: dict[str, Any], path: str) -> Config:
-    folders = [os.path.realpath(each) for each in config.allowed_directories or [os.path.dirname(path)]]
+    tops = [os.path.realpath(each) for each in config.allowed_directories or [os.path.dirname(path)]]
     inside = [
-        any(within(os.path.realpath(each), top) for top in folders) for each in settings.get("allowed_directories", ())
+        any(within(os.path.realpath(each), top) for top in tops) for each in settings.get("allowed_directories", ())
     ]
     tighter = {
         "allowed_directories": bool(inside) and all(inside),

@@ -1,6 +1,9 @@
 """What one scan may spend, and the errors for text that it cannot read."""
 
+import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 MAX_TEXT_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 64
@@ -21,6 +24,26 @@ class LimitError(Exception):
 
 class NoTimeError(BaseException):
     """The resident cannot spend this long on one caller. Not an Exception, so that no scan takes it for its own fault."""
+
+
+@contextmanager
+def interrupted_when_late() -> Iterator[None]:
+    """A budget is only checked between steps, and one rule's pattern can spend minutes on a long text."""
+
+    def interrupt(*_: object) -> None:
+        raise LimitError(TOO_SLOW)
+
+    try:
+        before = signal.signal(signal.SIGVTALRM, interrupt)
+    except ValueError:  # not the main thread, which alone can take a signal
+        yield
+        return
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 class Budget:

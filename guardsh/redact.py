@@ -7,13 +7,15 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 
+from guardsh import lazy
+
 REDACTED = "[REDACTED]"
 
 _WORD = r"pass(?:w(?:or)?d|phrase)?|pwd|secret|token|key|credentials?|creds|auth|cookie|signature|sig|dsn|(?-i:PAT)"
 _ENDING = r"pass(?:w(?:or)?d|phrase)|secret|token|(?:api|access|secret|private|auth|account|master)key"
-_SECRET_NAME = re.compile(rf"(?:^|[_.-])(?:{_WORD})(?:$|[_.-])|{_ENDING}", re.IGNORECASE)
+_SECRET_NAME = lazy.pattern(rf"(?:^|[_.-])(?:{_WORD})(?:$|[_.-])|{_ENDING}", re.IGNORECASE)
 # Names that hold where a secret is, or something about one, rather than the secret.
-_ABOUT = re.compile(
+_ABOUT = lazy.pattern(
     r"""[_.-](?:file|path|dir|name|url|uri|type|stdin|fd|sock|env|count|limit|length|size|ttl|helper|method|mode)$
       | ^-*(?:no|with|skip|use|show)[_-] | ^--key$
       | (?:^|[_.-])(?:sort|primary|foreign|cache|public|pub|partition|host)[_.-]?key
@@ -21,8 +23,8 @@ _ABOUT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _VALUE = r"""(?:\$?'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|\\.|[^\s'";&|<>()`\\])++"""
-_NAMED = re.compile(r"""(?<![\w.-])([\w.-]++)(\\?["']?[ \t]*+:[ \t]*+|=|[ \t]++)""")
-_REFERENCE = re.compile(r"""\\?["']?(?:\$[\w{(]|`|\\?["']?$|(?:true|false|null|none)\b)""", re.IGNORECASE)
+_NAMED = lazy.pattern(r"""(?<![\w.-])([\w.-]++)(\\?["']?[ \t]*+:[ \t]*+|=|[ \t]++)""")
+_REFERENCE = lazy.pattern(r"""\\?["']?(?:\$[\w{(]|`|\\?["']?$|(?:true|false|null|none)\b)""", re.IGNORECASE)
 _PEM = r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
 
 # Each is a word that must be in the lower-cased text, which spares compiling the rest, and a pattern with one group.

@@ -6,9 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-import platformdirs
-
-from guardsh import accepted, policy
+from guardsh import accepted, folders, policy
 from guardsh import config as configuration
 from guardsh.config import Config
 from guardsh.crash import describe_crash
@@ -19,7 +17,7 @@ from guardsh.flow.files import Files
 from guardsh.flow.programs import shells
 from guardsh.flow.values import INHERITED, Choices, Value
 from guardsh.flow.walk import Walker
-from guardsh.limits import TOO_DEEP, LimitError
+from guardsh.limits import TOO_DEEP, LimitError, interrupted_when_late
 from guardsh.redact import credentials
 from guardsh.result import ALLOW, BUILTIN, NotAnalyzed, Request, Result
 from guardsh.rules.book import Rulebook
@@ -82,7 +80,8 @@ class Scanner:
         try:
             walker.files.written = {**session.recall(), **walker.files.written} if session else walker.files.written
             if os.path.basename(request.shell) in ("bash", "sh"):
-                self._walk(request, file, more_follows)
+                with interrupted_when_late():
+                    self._walk(request, file, more_follows)
             else:
                 failure = f"only bash and sh can be read, not {request.shell}"
         except LimitError as error:
@@ -135,7 +134,7 @@ class Scanner:
 
 
 def _own_paths(config: Config, environment: Mapping[str, str]) -> list[str]:
-    paths = [*configuration.config_folders(), platformdirs.user_state_dir("guardsh"), config.audit_log]
+    paths = [*configuration.config_folders(), folders.user_state(), config.audit_log]
     package = os.path.dirname(os.path.abspath(__file__))
     paths += [package] if os.path.isdir(os.path.join(package, "rules.d")) else []  # installed, not a checkout
     return [

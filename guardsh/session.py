@@ -11,8 +11,7 @@ import os
 import time
 from collections.abc import Mapping
 
-import platformdirs
-
+from guardsh import folders
 from guardsh.flow.values import NO_MARKS, UNKNOWN, Mark, Marks, Value
 
 LIFETIME_SECONDS = 3600
@@ -21,7 +20,7 @@ _MAX_BYTES = 256 * 1024
 
 class Session:
     def __init__(self, identifier: str) -> None:
-        self._folder = os.path.join(platformdirs.user_state_dir("guardsh"), "sessions")
+        self._folder = os.path.join(folders.user_state(), "sessions")
         self._path = os.path.join(self._folder, hashlib.sha256(identifier.encode(errors="replace")).hexdigest())
         self._origins: dict[str, Marks] = {}
 

@@ -1,7 +1,6 @@
 """Reads the TOML that people write, with errors that name the file and the line."""
 
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from typing import Any, NoReturn
 
@@ -47,6 +46,8 @@ class Table:
 
     @classmethod
     def parse(cls, text: str, path: str) -> "Table":
+        import tomllib
+
         try:
             return cls(tomllib.loads(text), path, text)
         except tomllib.TOMLDecodeError as error:

@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 
-import platformdirs
+from guardsh import folders
 
 
 def _digest(text: str) -> str:
@@ -15,7 +15,7 @@ def _digest(text: str) -> str:
 def _record_path(path: str) -> str:
     folder, name = os.path.split(path)
     key = _digest(os.path.join(os.path.realpath(folder), name))
-    return os.path.join(platformdirs.user_state_dir("guardsh"), "trusted", key + ".json")
+    return os.path.join(folders.user_state(), "trusted", key + ".json")
 
 
 def is_trusted(path: str, text: str) -> bool:
@@ -29,7 +29,7 @@ def is_trusted(path: str, text: str) -> bool:
 
 def grant(path: str, text: str) -> None:
     record = _record_path(path)
-    os.makedirs(platformdirs.user_state_dir("guardsh"), mode=0o700, exist_ok=True)
+    os.makedirs(folders.user_state(), mode=0o700, exist_ok=True)
     os.makedirs(os.path.dirname(record), mode=0o700, exist_ok=True)
     with open(record, "w", encoding="utf-8") as file:
         json.dump({"v": 1, "path": path, "sha256": _digest(text)}, file)

@@ -1,4 +1,4 @@
-"""The build hook that makes the installed `guardsh`: the compiled launcher, or without a compiler a Python script."""
+"""The build hook. It makes the rules' index, and `guardsh`: the launcher, or without a compiler a Python script."""
 
 import os
 import runpy
@@ -39,6 +39,11 @@ class LauncherHook(BuildHookInterface):  # type: ignore[type-arg]
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
             build_data.update(pure_python=False, tag=f"py3-none-{platform}")
         build_data["shared_scripts"][str(target)] = "guardsh"
+        if version != "editable":
+            index = runpy.run_path(str(ROOT / "guardsh/rules/index.py"))
+            ready = target.with_name(index["READY_MADE"])
+            ready.write_text(index["ready_made"](sorted(map(str, ROOT.glob("rules.d/*.toml")))))
+            build_data["force_include"][str(ready)] = f"guardsh/rules.d/{ready.name}"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._folder.cleanup()

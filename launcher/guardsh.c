@@ -27,7 +27,8 @@
 #include <sys/prctl.h>
 #endif
 
-enum { RESIDENT_WAIT_MS = 500, RESIDENT_MAX_BYTES = 1 << 20, MAX_INPUT_BYTES = 64 << 20, MAX_MOVES = 16 };
+enum { RESIDENT_WAIT_MS = 500, INPUT_WAIT_MS = 5000 };
+enum { RESIDENT_MAX_BYTES = 1 << 20, MAX_INPUT_BYTES = 64 << 20, MAX_MOVES = 16 };
 typedef struct { char *data; size_t size, room; } Buffer;
 
 /* -I hides a `pip install --user`, so the package is then looked for beside the launcher. */
@@ -283,8 +284,10 @@ int main(int count, char **arguments) {
     add_list(&request, environ);
     if (hook || !strcmp(first, "--guard-line")) {
         char data[65536];
-        for (ssize_t size; request.size < MAX_INPUT_BYTES && (size = read(0, data, sizeof data)) > 0;)
+        for (ssize_t size; request.size < MAX_INPUT_BYTES && ready(0, POLLIN, INPUT_WAIT_MS);) {
+            if ((size = read(0, data, sizeof data)) <= 0) break;
             add(&request, data, (size_t)size);
+        }
     }
     uint32_t size = (uint32_t)request.size;
     memcpy(request.data, &size, sizeof size);

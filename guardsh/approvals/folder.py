@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import platformdirs
+from guardsh import folders
 
 VERSION = 1
 _NAME = re.compile(r"[0-9a-f]{1,32}")
@@ -22,7 +22,7 @@ def fingerprint(parts: Sequence[str], salt: str) -> str:
 
 class Folder:
     def __init__(self, name: str) -> None:
-        self.path = os.path.join(platformdirs.user_state_dir("guardsh"), name)
+        self.path = os.path.join(folders.user_state(), name)
 
     def _make(self) -> None:
         for path in (os.path.dirname(self.path), self.path):

@@ -3,8 +3,8 @@
 import hashlib
 import os
 import pwd
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from guardsh.config import Config
@@ -51,7 +51,8 @@ def make_record(
 
 
 def stamp() -> dict[str, str]:
-    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    now = time.strftime(f"%Y-%m-%dT%H:%M:%S.{milliseconds:03}Z", time.gmtime(seconds))
     return {"scan_id": os.urandom(8).hex(), "time": now}
 
 

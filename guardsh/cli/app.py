@@ -6,16 +6,22 @@ from collections.abc import Sequence
 
 import typer
 
-from guardsh.cli import approvals, audit, common, rules, scan, trust
+from guardsh.cli import approvals, audit, common, doctor, hook, mcp, rules, run, scan, setup, trust, wrap
 from guardsh.tomlfile import SettingsError
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.command("scan")(scan.scan)
+app.command("run")(run.run)
 app.command("approvals")(approvals.approvals)
 app.command("approve")(approvals.approve)
 app.command("deny")(approvals.deny)
 app.add_typer(audit.app, name="audit")
 app.add_typer(rules.app, name="rules")
+app.command("hook")(hook.hook)
+app.command("mcp")(mcp.mcp)
+app.command("setup")(setup.setup)
+app.command("wrap", context_settings={"allow_interspersed_args": False})(wrap.wrap)
+app.command("doctor")(doctor.doctor)
 app.command("trust")(trust.trust)
 
 

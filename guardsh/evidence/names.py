@@ -3,7 +3,9 @@
 import re
 
 # Only tools make these, wherever they are.
-_TOOL_FOLDERS = re.compile(
+from guardsh import lazy
+
+_TOOL_FOLDERS = lazy.pattern(
     r"""node_modules | __pycache__ | \.?venv[\w.-]* | \.(?:tox|nox|eggs|cache|gradle|terraform|next|nuxt|turbo|vite)
       | \.(?:svelte-kit|angular|astro|expo|docusaurus|nyc_output|hypothesis|dart_tool|stack-work|build|output|swc)
       | \.[\w-]+[_-]cache | \.ipynb_checkpoints | .+\.(?:egg-info|dSYM) | htmlcov | bower_components | DerivedData
@@ -12,22 +14,24 @@ _TOOL_FOLDERS = re.compile(
     re.VERBOSE,
 )
 # Usually output, but a person may keep a database or a key in one.
-_OUTPUT_FOLDERS = re.compile(r"(?:build|dist)(?:[-_.].*)?|target|out|coverage|\.?te?mp|caches?|logs?")
+_OUTPUT_FOLDERS = lazy.pattern(r"(?:build|dist)(?:[-_.].*)?|target|out|coverage|\.?te?mp|caches?|logs?")
 # Output if git ignores them. Otherwise they are as likely to be someone's work.
-_IGNORED_OUTPUT = re.compile(
+_IGNORED_OUTPUT = lazy.pattern(
     r"""bin | obj | lib | libs | vendor | deps | env | public | site | gen | generated | release | debug | pkg | output
       | artifacts | reports? | packages | wheels | .+\.(?:js|mjs|cjs|css|html|d\.ts|jar|war|whl|tgz|exe|dll|lock|pb\.go)
       | (?:package-lock|.+\.min)\.\w+ | .+_pb2\.py""",
     re.VERBOSE | re.IGNORECASE,
 )
-_OUTPUT_FILES = re.compile(
+_OUTPUT_FILES = lazy.pattern(
     r""".+\.(?:py[co]|o|a|so|dylib|obj|class|rlib|log|log\.\d+(?:\.gz)?|tmp|temp|sw[op]|pid|sock|map|tsbuildinfo|orig|rej)
       | .+\.(?:out|err|prof|pprof|gcda|gcno|lcov|aux|toc|test|cache|lock|bak) | .*~ | \.DS_Store | Thumbs\.db
       | \.coverage.*
       | coverage\.\w+ | lcov\.info | junit.*\.xml | \.eslintcache | CMakeCache\.txt | core(?:\.\d+)? | \._.*""",
     re.VERBOSE,
 )
-_DATA_FILES = re.compile(r".+\.(?:sqlite3?|db|duckdb|mdb|rdb|dump|tfstate|kdbx|keystore|jks)|\.env(?:\..+)?|PG_VERSION")
+_DATA_FILES = lazy.pattern(
+    r".+\.(?:sqlite3?|db|duckdb|mdb|rdb|dump|tfstate|kdbx|keystore|jks)|\.env(?:\..+)?|PG_VERSION"
+)
 
 
 def made_by_tools(name: str) -> bool:

@@ -3,26 +3,27 @@
 import os
 import re
 
+from guardsh import lazy
 from guardsh.evidence import names
 from guardsh.flow.files import within
 
 _TEMP = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
-_PER_USER_TEMP = re.compile(r"(?:/private)?/var/folders/[^/]+/[^/]+/[^/]+")
-_HOMES = re.compile(r"/root|/(?:home|Users)(?:/[^/]+)?")
-_DISKS = re.compile(
+_PER_USER_TEMP = lazy.pattern(r"(?:/private)?/var/folders/[^/]+/[^/]+/[^/]+")
+_HOMES = lazy.pattern(r"/root|/(?:home|Users)(?:/[^/]+)?")
+_DISKS = lazy.pattern(
     r"""/dev/(?: (?:[shv]|xv)d[a-z\ufdd0*].*
                | (?:nvme|mmcblk|md|dm-|r?disk|nbd|rbd|loop|mtd|ada?|da|pmem)[\d\ufdd0*].*
                | k?mem | root | \ufdd0.*
                | (?!fd/|pts/|tcp/|udp/|shm/|mqueue/|std|input/|net/|bus/|serial/)[^/]+/.+ )""",
     re.VERBOSE,
 )
-_SYSTEM = re.compile(
+_SYSTEM = lazy.pattern(
     r"""(?:/private)?/(?:bin|boot|dev|etc|lib\w*|nix|opt|proc|run|sbin|snap|srv|sys|usr|var)(?:/.*)?
       | /(?:Applications|Library|System)(?:/.*)? | /(?:private|mnt|media|Volumes)""",
     re.VERBOSE,
 )
 # Caches, and what a package manager or an installer puts back.
-_CACHES = re.compile(
+_CACHES = lazy.pattern(
     r"""/etc/(?:apt/\w+\.\w+\.d|yum\.repos\.d)(?:/.*)? | /usr/local/bin/[\w.-]+
       | /var/(?:cache/.+|lib/apt/lists(?:/.*)?|lib/(?:apt|dpkg)/lock.*|crash/.+) | (?:/var)?/run/.+\.(?:pid|lock|sock)
       | ~/(?: \.npm | \.pnpm-store | \.yarn/cache | \.bun/install/cache | \.cargo/(?:registry|git) | go/pkg

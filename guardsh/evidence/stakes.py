@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from guardsh import lazy
 from guardsh.evidence import names
 from guardsh.evidence.places import Places, remote_kind
 from guardsh.evidence.repository import NoEvidenceError, find_root
@@ -24,9 +25,9 @@ from guardsh.flow.values import GLOB, HOLE, Mark, Value
 from guardsh.limits import Budget
 
 MAX_SECONDS = 2.0
-_EVERYTHING = re.compile(r"(?:/(?:\*+|\*\.\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$")
+_EVERYTHING = lazy.pattern(r"(?:/(?:\*+|\*\.\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$")
 _HARMLESS = ("tracked", "generated")
-_STREAMS = re.compile(r"/dev/(?:null|zero|full|tty\w*|std(?:in|out|err)|(?:fd|pts|tcp|udp)/.*)|/proc/self/fd/\d+")
+_STREAMS = lazy.pattern(r"/dev/(?:null|zero|full|tty\w*|std(?:in|out|err)|(?:fd|pts|tcp|udp)/.*)|/proc/self/fd/\d+")
 
 
 class Stake(NamedTuple):

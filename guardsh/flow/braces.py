@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from guardsh import lazy
 from guardsh.flow.values import HOLE
 from guardsh.limits import Budget
 from guardsh.syntax.tree import Parameter, Part, Text, Word
 
 _MAX_WORDS = 512
 _MAX_RANGE = 64
-_RANGE = re.compile(r"(?:(-?\d{1,9})\.\.(-?\d{1,9})|([A-Za-z])\.\.([A-Za-z]))(?:\.\.-?(\d{1,9}))?")
+_RANGE = lazy.pattern(r"(?:(-?\d{1,9})\.\.(-?\d{1,9})|([A-Za-z])\.\.([A-Za-z]))(?:\.\.-?(\d{1,9}))?")
 _OPEN, _COMMA, _CLOSE = (Text(char, False) for char in "{,}")
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from guardsh import lazy
 from guardsh.flow.context import Context, Effect, Outcome
 from guardsh.flow.state import CWD, ON, State
 from guardsh.flow.values import ANYTHING, EMPTY, UNSET, Choices, Value, limited
@@ -16,7 +16,7 @@ from guardsh.rules.options import Parsed
 if TYPE_CHECKING:
     from guardsh.flow.walk import Walker
 
-_FAMILY = re.compile(
+_FAMILY = lazy.pattern(
     r"(mkfs|newfs)[._].*|(python|pypy|pip|perl|ruby|php|node|lua)[\d.]+|g(rm|cp|mv|dd|find|sed|tar|make|awk|xargs)"
 )
 

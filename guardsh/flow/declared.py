@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.context import Outcome
 from guardsh.flow.hosts import host_of
@@ -12,7 +13,7 @@ from guardsh.flow.values import EMPTY, GLOB, UNKNOWN, Mark, Value, derived, join
 from guardsh.rules.format import Behaviour, Wrapping
 from guardsh.rules.options import Parsed
 
-_ASSIGNMENT = re.compile(r"[^=/\s]+=")
+_ASSIGNMENT = lazy.pattern(r"[^=/\s]+=")
 _FILE_EFFECTS = {
     "deletes": ("delete", False),
     "deletes_trees": ("delete", True),

@@ -10,6 +10,7 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from guardsh import lazy
 from guardsh.flow import patterns
 from guardsh.flow.braces import expand_braces
 from guardsh.flow.context import Context
@@ -36,10 +37,10 @@ from guardsh.syntax.tree import Arithmetic, Parameter, Part, Substitution, Text,
 if TYPE_CHECKING:
     from guardsh.flow.machine import Machine
 
-_NEEDS_WORK = re.compile(rf"[{{~*?[({HOLE}]")
-_IS_PATTERN = re.compile(r"[*?]|\[.+\]|[+@!]\(")
-_ARITHMETIC_TARGET = re.compile(r"\b([A-Za-z_]\w*+)\s*+(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)|(?:\+\+|--)(\w+)")
-_HIDDEN_COMMAND = re.compile(r"\[.*(?:\$\(|`)", re.DOTALL)
+_NEEDS_WORK = lazy.pattern(rf"[{{~*?[({HOLE}]")
+_IS_PATTERN = lazy.pattern(r"[*?]|\[.+\]|[+@!]\(")
+_ARITHMETIC_TARGET = lazy.pattern(r"\b([A-Za-z_]\w*+)\s*+(?:(?:<<|>>|[-+*/%&|^])?=(?!=)|\+\+|--)|(?:\+\+|--)(\w+)")
+_HIDDEN_COMMAND = lazy.pattern(r"\[.*(?:\$\(|`)", re.DOTALL)
 
 
 class _Piece(NamedTuple):

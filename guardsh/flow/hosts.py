@@ -2,10 +2,11 @@
 
 import re
 
+from guardsh import lazy
 from guardsh.flow.values import Value
 
-_HOST = re.compile(r"(?:[\w+.-]+://)?(?:[^/?#\s]*@)?(\[[^]]*\]|[^/:?#\s]*)")
-_REMOTE_PATH = re.compile(r"([^/:\s]+):(?://[^/]*)?(.*)", re.DOTALL)
+_HOST = lazy.pattern(r"(?:[\w+.-]+://)?(?:[^/?#\s]*@)?(\[[^]]*\]|[^/:?#\s]*)")
+_REMOTE_PATH = lazy.pattern(r"([^/:\s]+):(?://[^/]*)?(.*)", re.DOTALL)
 
 
 def host_of(address: Value) -> Value:

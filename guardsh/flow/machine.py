@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
+from guardsh import lazy
 from guardsh.flow.context import Context, Effect, Observer, Outcome
 from guardsh.flow.files import Files
 from guardsh.flow.functions import Functions
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
     from guardsh.rules.book import Rulebook
 
 TRAPS = " traps"
-_LOOPBACK = re.compile(r"(?:localhost|127(?:\.\d+){3}|\[?::1\]?|0\.0\.0\.0|[\w.-]+\.localhost)(?::.*)?", re.IGNORECASE)
+_LOOPBACK = lazy.pattern(
+    r"(?:localhost|127(?:\.\d+){3}|\[?::1\]?|0\.0\.0\.0|[\w.-]+\.localhost)(?::.*)?", re.IGNORECASE
+)
 
 
 class _Landing(NamedTuple):

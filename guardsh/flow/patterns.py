@@ -3,6 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 
+from guardsh import lazy
 from guardsh.flow.values import HOLE
 from guardsh.syntax.escapes import unescape
 
@@ -17,7 +18,7 @@ _CLASSES = {
     "blank": " \t",
     "xdigit": "0-9a-fA-F",
 }
-EXTGLOB = re.compile(r"[?*+@!]\(.*\)")
+EXTGLOB = lazy.pattern(r"[?*+@!]\(.*\)")
 
 
 def portable(pattern: str) -> str:

@@ -3,10 +3,11 @@
 import posixpath
 import re
 
+from guardsh import lazy
 from guardsh.flow.values import Mark
 
-_HARMLESS = re.compile(r"\.(?:pub|example|sample|template|tmpl|dist|defaults|schema|md|txt|ts|js|py|go|rs|rb)$")
-_KEY = re.compile(
+_HARMLESS = lazy.pattern(r"\.(?:pub|example|sample|template|tmpl|dist|defaults|schema|md|txt|ts|js|py|go|rs|rb)$")
+_KEY = lazy.pattern(
     r"""(?:^|/)(?: id_(?:rsa|dsa|ecdsa|ed25519)[^/]* | ssh_host_\w+_key | etc/g?shadow-?
                  | \.ssh(?:/(?!known_hosts|authorized_keys|config$|allowed_signers|environment|rc$)[^/]*)?
                  | \.gnupg(?:/(?:private-keys[^/]*(?:/.*)?|secring\.gpg|\*))?
@@ -14,7 +15,7 @@ _KEY = re.compile(
                  | wallet\.dat | ssl/private(?:/.*)? )$""",
     re.VERBOSE,
 )
-_SECRET = re.compile(
+_SECRET = lazy.pattern(
     r"""(?:^|/)(?: \.env(?:[.*][^/]*)? | [^/]+\.env | \.envrc | \.dev\.vars
                  | \.aws(?:/(?:credentials|\*|sso(?:/.*)?))? | \.azure(?:/.*)? | \.config/gcloud(?:/.*)?
                  | \.kube(?:/(?:config|\*))? | kubeconfig | \.docker/config\.json | \.config/gh(?:/hosts\.yml)?

@@ -58,6 +58,9 @@ class State:
     def put(self, key: str, value: Value) -> None:
         self.set(key, ((value,),))
 
+    def started_with(self, key: str) -> Choices:
+        return self._environment(key)
+
     def scalars(self, key: str) -> list[Value]:
         return [choice[0] for choice in self.get(key) if choice]
 

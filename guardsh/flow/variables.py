@@ -71,7 +71,8 @@ def store(walker: Walker, name: str, choices: Choices, context: Context) -> None
     if state.maybe("option a"):
         state.set("export " + name, ON)
     for value in state.scalars(name):
-        walker.effect(Effect("assign", (Value(name),), value), context)
+        if not value.known or state.started_with(name) != ((value,),):  # a snapshot exports everything again
+            walker.effect(Effect("assign", (Value(name),), value), context)
         if name in _EXPANDED_LATER:
             walker.expand_again(value, context)
         elif name == "PROMPT_COMMAND" and state.maybe("option interactive") and (name,) not in walker.active:

@@ -13,6 +13,7 @@ from guardsh.flow.expand import Expander
 from guardsh.flow.machine import Machine
 from guardsh.flow.patterns import matches
 from guardsh.flow.redirects import redirected
+from guardsh.flow.restores import restores
 from guardsh.flow.state import POSITIONAL, Changes
 from guardsh.flow.values import EMPTY, GLOB, HOLE, NEVER, Value, combinations, derived, joined, limited
 from guardsh.syntax import tree
@@ -45,7 +46,7 @@ class Walker(Machine):
                 outcome = self.subshell(node.body, context._replace(forks=context.forks + node.background))
                 return outcome._replace(failed=None) if node.background else outcome
             case tree.If():
-                return self._if(node, context)
+                return SUCCESS if restores(node, context) else self._if(node, context)
             case tree.While():
                 return self._loop(context, partial(self._while, node))
             case tree.For():

@@ -7,7 +7,6 @@ command needs are parsed: parsing them all would take longer than the rest of a 
 from __future__ import annotations
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
@@ -16,27 +15,19 @@ from typing import NamedTuple
 from guardsh.flow.call import program_name
 from guardsh.flow.values import Value
 from guardsh.rules import format as tables
+from guardsh.rules import index
 from guardsh.rules.format import Behaviour, Rule
 from guardsh.rules.options import Grammar, Parsed, parse
 from guardsh.tomlfile import SettingsError, Table, read_text, suggestion
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_INDEXED = re.compile(r'^(?:id = "(.*)"|(programs|effect) = (\[[^]]*\]|".*"))', re.MULTILINE)
 ANY_OTHER_PROGRAM = "*"
 
 
 class _Entry:
-    """One table. A built-in one is held as its text until it is needed."""
-
-    def __init__(self, kind: str, path: str, source: str | Table) -> None:
+    def __init__(self, kind: str, table: Table) -> None:
         self.kind = kind
-        self._path = path
-        self._source = source
-
-    @cached_property
-    def table(self) -> Table:
-        source = self._source
-        return source if isinstance(source, Table) else Table.parse(source, self._path).tables(self.kind)[0]
+        self.table = table
 
     @cached_property
     def rule(self) -> Rule:
@@ -57,6 +48,7 @@ class Program(NamedTuple):
         return parse(arguments, self.grammar, self.subgrammars, greedy=greedy)
 
 
+@cache
 def builtin_folder() -> str:
     """In a wheel the rules are inside the package; in a checkout they are beside it."""
     inside = os.path.join(_PACKAGE, "rules.d")
@@ -74,27 +66,24 @@ def rule_files(folder: str) -> list[str]:
 
 
 @cache
-def _builtin() -> tuple[dict[str, _Entry], dict[str, list[_Entry]]]:
-    by_id = {}
-    by_subject = defaultdict(list)
-    for path in rule_files(builtin_folder()):
-        for text in ("\n" + read_text(path)).split("\n[[")[1:]:
-            entry = _Entry(text[: text.index("]")], path, "[[" + text)
-            for identifier, key, names in _INDEXED.findall(text):
-                if identifier:
-                    by_id[identifier] = entry
-                for name in names.split('"')[1::2]:
-                    by_subject[f"{key} {name}"].append(entry)
-    if not by_id:
+def _builtin() -> index.Index:
+    if not (paths := rule_files(builtin_folder())):
         raise SettingsError(f"{builtin_folder()}: the built-in rules are missing; reinstall guardsh")
-    return by_id, dict(by_subject)
+    return index.load(paths)
+
+
+@cache
+def _builtin_entry(position: int) -> _Entry:
+    kind, name, data = index.parsed(_builtin().tables[position])
+    return _Entry(kind, Table(data, os.path.join(builtin_folder(), name), ""))
 
 
 class Rulebook:
     def __init__(self, folders: Sequence[str] = ()) -> None:
         """`folders` are laid over the built-in rules in order. Raises SettingsError for a broken file."""
-        by_id, by_subject = _builtin()
-        self._by_id, self._by_subject = dict(by_id), dict(by_subject)
+        self._builtin = _builtin()
+        self._by_id: dict[str, _Entry] = {}  # these two hold the users' tables only
+        self._by_subject: dict[str, list[_Entry]] = defaultdict(list)
         self._replaced: set[_Entry] = set()
         self._programs: dict[str, Program] = {}
         self._effects: dict[str, list[Rule]] = {}
@@ -107,29 +96,37 @@ class Rulebook:
             file.fail(key, f"unknown table `{key}`; {suggestion(key, ('rule', 'program'))}")
         for table in file.tables("program"):
             tables.check_program(table)
-            self._index(_Entry("program", path, table))
+            self._index(_Entry("program", table))
         for table in file.tables("rule"):
             tables.check_rule(table)
-            if earlier := self._by_id.get(table.data["id"]):
+            if earlier := self._rule(table.data["id"]):
                 self._replaced.add(earlier)
                 table.data = {**earlier.table.data, **table.data}
-            tables.check_complete(table, self._by_id)
-            self._by_id[table.data["id"]] = self._index(_Entry("rule", path, table))
+            tables.check_complete(table, self._ids())
+            self._by_id[table.data["id"]] = self._index(_Entry("rule", table))
 
     def _index(self, entry: _Entry) -> _Entry:
         subjects = [f"programs {program_name(name)}" for name in entry.table.texts("programs")]
         for subject in (*subjects, *(f"effect {name}" for name in entry.table.texts("effect"))):
-            self._by_subject[subject] = [*self._by_subject.get(subject, ()), entry]
+            self._by_subject[subject].append(entry)
         return entry
 
+    def _ids(self) -> Iterator[str]:
+        yield from self._builtin.by_id.keys() | self._by_id.keys()
+
+    def _rule(self, identifier: str) -> _Entry | None:
+        position = self._builtin.by_id.get(identifier)
+        return self._by_id.get(identifier) or (None if position is None else _builtin_entry(position))
+
     def _entries(self, subject: str, kind: str) -> Iterator[_Entry]:
-        return (each for each in self._by_subject.get(subject, ()) if each.kind == kind and each not in self._replaced)
+        entries = *map(_builtin_entry, self._builtin.by_subject.get(subject, ())), *self._by_subject.get(subject, ())
+        return (each for each in entries if each.kind == kind and each not in self._replaced)
 
     def _rules(self, subject: str) -> list[Rule]:
         return [entry.rule for entry in self._entries(subject, "rule") if entry.rule.enabled]
 
     def names(self, program: str) -> bool:
-        return "programs " + program in self._by_subject
+        return "programs " + program in self._builtin.by_subject or "programs " + program in self._by_subject
 
     def program(self, name: str) -> Program:
         name = name if self.names(name) else ANY_OTHER_PROGRAM
@@ -152,4 +149,4 @@ class Rulebook:
 
     def all_rules(self) -> list[Rule]:
         """Every rule by id, the disabled ones too."""
-        return [self._by_id[identifier].rule for identifier in sorted(self._by_id)]
+        return [entry.rule for entry in map(self._rule, sorted(self._ids())) if entry]

@@ -6,13 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from guardsh import lazy
 from guardsh.flow.values import Value
 from guardsh.rules.options import Parsed
 
 Condition = Callable[[Parsed, Sequence[Value]], bool]
 Selector = Callable[[Parsed, Sequence[Value]], Sequence[Value]]
 
-_SLICE = re.compile(r"operands\[(-?\d+)?(:)?(-?\d+)?\]")
+_SLICE = lazy.pattern(r"operands\[(-?\d+)?(:)?(-?\d+)?\]")
 
 
 def selector(text: str) -> Selector:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 
+from guardsh import lazy
 from guardsh.evidence.stakes import Evidence
 from guardsh.flow.call import Call
 from guardsh.flow.context import FILE_EFFECTS, Context, Effect
@@ -23,7 +25,7 @@ _MAX_PER_RULE = 20
 _MAX_NOTES = 20
 _MAX_FIELD = 160
 _DORMANT_SCORE = 6
-_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+_PLACEHOLDER = lazy.pattern(r"(?<!\$)\{(\w+)\}")
 
 
 class Judge:
@@ -68,6 +70,8 @@ class Judge:
     def effect(self, effect: Effect, context: Context) -> None:
         if self.explaining:
             self.steps.append((effect, context, []))
+        if effect.kind in ("write", "overwrite") and all(each.text == os.devnull for each in effect.targets):
+            return  # the commonest effect of all, which is not worth loading a rule for
         stakes = None
         spellings = None
         for rule in self._book.effect_rules(effect.kind):
@@ -75,17 +79,17 @@ class Judge:
             if (rule.carries and not origin) or rule.recursive not in (None, effect.recursive):
                 continue
             targets = [each.shown for each in effect.targets if _passes(rule.target, rule.unless_target, each.text)]
+            if targets and rule.paths:
+                spellings = dict(self._spellings(effect, context)) if spellings is None else spellings
+                targets = [shown for path, shown in spellings.items() if self._is_listed(path, rule)]
             if not targets or not _passes(rule.content, rule.unless_content, effect.content.text):
                 continue
             fields = {"source": origin.detail if origin else "", "content": effect.content.shown}
-            if rule.paths:
-                spellings = dict(self._spellings(effect, context)) if spellings is None else spellings
-                targets = [shown for path, shown in spellings.items() if self._is_listed(path, rule)]
-            if rule.stakes and targets:
+            if rule.stakes:
                 stakes = self.evidence.stakes(effect, context) if stakes is None else stakes
                 for stake in (stake for stake in stakes if stake.kind in rule.stakes):
                     self._report(rule, {**fields, "target": stake.target, "loss": stake.loss}, context)
-            elif targets:
+            else:
                 self._report(rule, {**fields, "target": ", ".join(list(dict.fromkeys(targets))[:4])}, context)
 
     def _spellings(self, effect: Effect, context: Context) -> Iterator[tuple[str, str]]:

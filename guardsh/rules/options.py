@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from guardsh import lazy
 from guardsh.flow.values import EMPTY, Value
 
 _SWITCHED_OFF = {"false", "none", "0", "no", "off"}
 _REHEARSALS = ("--help", "--dry-run", "--dryrun", "--what-if")
 _MAX_SUBCOMMAND_WORDS = 6
-DECLARATION = re.compile(r"(?:-[^\s=]+ )*-[^\s=]+(?:==?|=\?)?")
+DECLARATION = lazy.pattern(r"(?:-[^\s=]+ )*-[^\s=]+(?:==?|=\?)?")
 
 
 class Option(NamedTuple):

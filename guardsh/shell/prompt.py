@@ -11,8 +11,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-import platformdirs
-
+from guardsh import folders
 from guardsh.gate import ALWAYS, NO, YES
 from guardsh.report import speaks_unicode
 from guardsh.result import Result
@@ -109,7 +108,7 @@ def _turn() -> Iterator[None]:
     """Parallel jobs share a terminal when they share a session, so each session locks its own byte of one file."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):  # a state folder that cannot be written must not take the question away
-            folder = platformdirs.user_state_dir("guardsh")
+            folder = folders.user_state()
             os.makedirs(folder, mode=0o700, exist_ok=True)
             lock = os.open(os.path.join(folder, "prompt.lock"), os.O_WRONLY | os.O_CREAT, 0o600)
             stack.callback(os.close, lock)

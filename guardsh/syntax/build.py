@@ -1,21 +1,21 @@
 """Builds our tree by following a parser's outline through the text, and fails where the two disagree."""
 
-import re
 from collections import deque
 from collections.abc import Callable
 
+from guardsh import lazy
 from guardsh.limits import Budget
 from guardsh.syntax import tree
 from guardsh.syntax.outline import MisreadError, Outline, Unit
 from guardsh.syntax.tokens import COPROC, FUNCTION, PREFIX, WORD_END, TokenReader
 from guardsh.syntax.tree import Node, Word
 
-_KEYWORD = re.compile(rf"(?:[a-z]+|[{{}}]){WORD_END}|[()]")
-_SEPARATOR = re.compile(r";(?![;&])|&(?![&>])")
-_AND_OR = re.compile(r"&&|\|\|")
-_PIPE = re.compile(r"\|&|\|(?!\|)")
-_ARM_END = re.compile(r";;&|;;|;&")
-_NAME = re.compile(r"[^\s;&|<>()]+")
+_KEYWORD = lazy.pattern(rf"(?:[a-z]+|[{{}}]){WORD_END}|[()]")
+_SEPARATOR = lazy.pattern(r";(?![;&])|&(?![&>])")
+_AND_OR = lazy.pattern(r"&&|\|\|")
+_PIPE = lazy.pattern(r"\|&|\|(?!\|)")
+_ARM_END = lazy.pattern(r";;&|;;|;&")
+_NAME = lazy.pattern(r"[^\s;&|<>()]+")
 
 
 class Builder(TokenReader):

@@ -3,10 +3,12 @@
 import os
 import re
 
+from guardsh import lazy
+
 _NAMED = dict(zip("abeEfnrtv\\'\"?", "\a\b\x1b\x1b\f\n\r\t\v\\'\"?", strict=True))
 _TAIL = r"|x([0-9A-Fa-f]{1,2})|u([0-9A-Fa-f]{1,4})|U([0-9A-Fa-f]{1,8})|c(.)|(.))"
-_C_STYLE = re.compile(r"\\(?:([0-7]{1,3})" + _TAIL, re.DOTALL)
-_ECHO_STYLE = re.compile(r"\\(?:0([0-7]{0,3})" + _TAIL, re.DOTALL)
+_C_STYLE = lazy.pattern(r"\\(?:([0-7]{1,3})" + _TAIL, re.DOTALL)
+_ECHO_STYLE = lazy.pattern(r"\\(?:0([0-7]{0,3})" + _TAIL, re.DOTALL)
 
 
 def unescape(text: str, *, echo: bool = False) -> str:

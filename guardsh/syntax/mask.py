@@ -4,17 +4,16 @@ Each simple command, test and pattern becomes a run of letters, and heredocs and
 brackets stay, so the parser is left with only the nesting to work out.
 """
 
-import re
-
+from guardsh import lazy
 from guardsh.syntax.outline import MisreadError
 from guardsh.syntax.tokens import COPROC, FUNCTION, PREFIX, WORD_END, TokenReader
 
-_KEYWORD = re.compile(rf"(?:if|then|elif|else|fi|while|until|do|done|esac|for|select|case|[{{}}]){WORD_END}|[()]")
-_IN = re.compile("in" + WORD_END)
-_ESAC = re.compile("esac" + WORD_END)
-_ARM_END = re.compile(r";;&|;;|;&")
-_SEPARATOR = re.compile(r"&&|\|[|&]?|;|&(?!>)")
-_PATTERN_MARK = re.compile(r"[(|]")
+_KEYWORD = lazy.pattern(rf"(?:if|then|elif|else|fi|while|until|do|done|esac|for|select|case|[{{}}]){WORD_END}|[()]")
+_IN = lazy.pattern("in" + WORD_END)
+_ESAC = lazy.pattern("esac" + WORD_END)
+_ARM_END = lazy.pattern(r";;&|;;|;&")
+_SEPARATOR = lazy.pattern(r"&&|\|[|&]?|;|&(?!>)")
+_PATTERN_MARK = lazy.pattern(r"[(|]")
 
 
 class Mask:

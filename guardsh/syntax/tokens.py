@@ -2,6 +2,7 @@
 
 import re
 
+from guardsh import lazy
 from guardsh.limits import Budget
 from guardsh.syntax.escapes import unescape
 from guardsh.syntax.outline import MisreadError
@@ -9,16 +10,16 @@ from guardsh.syntax.tree import Arithmetic, Assignment, Redirect, Simple, Span, 
 from guardsh.syntax.words import WordReader
 
 WORD_END = r"(?![^ \t\n;&|<>()])"
-PREFIX = re.compile(rf"(?:!|time(?:[ \t]+-p{WORD_END})?(?:[ \t]+--)?){WORD_END}")
-COPROC = re.compile(rf"coproc{WORD_END}(?:[ \t]+\w+(?=[ \t]*\(|[ \t]+\{{\s))?")
-FUNCTION = re.compile(r"""(?:function[ \t]+)?([^\s;&|<>()'"`\\$]++)(?<!=)(?:[ \t]*\([ \t]*\))?""")
+PREFIX = lazy.pattern(rf"(?:!|time(?:[ \t]+-p{WORD_END})?(?:[ \t]+--)?){WORD_END}")
+COPROC = lazy.pattern(rf"coproc{WORD_END}(?:[ \t]+\w+(?=[ \t]*\(|[ \t]+\{{\s))?")
+FUNCTION = lazy.pattern(r"""(?:function[ \t]+)?([^\s;&|<>()'"`\\$]++)(?<!=)(?:[ \t]*\([ \t]*\))?""")
 
-_BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
-_REDIRECT = re.compile(r"([0-9]+|\{[A-Za-z_]\w*\}|)(<<<|<<-|<<|<>|[<>]&|>>|>\||[<>](?!\())|()(&>>?)")
-_ASSIGNED_NAME = re.compile(r"[A-Za-z_](?:[A-Za-z0-9_]|\\\n)*+(?=\[|\+?(?:\\\n)*=)")
-_EQUALS = re.compile(r"(?:\\\n)*(\+?)(?:\\\n)*=(?:\\\n)*")
-_TEST_OPERATOR = re.compile(r"&&|\|\||[()]|[<>](?!\()")
-_DELIMITER_PART = re.compile(
+_BLANKS = lazy.pattern(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
+_REDIRECT = lazy.pattern(r"([0-9]+|\{[A-Za-z_]\w*\}|)(<<<|<<-|<<|<>|[<>]&|>>|>\||[<>](?!\())|()(&>>?)")
+_ASSIGNED_NAME = lazy.pattern(r"[A-Za-z_](?:[A-Za-z0-9_]|\\\n)*+(?=\[|\+?(?:\\\n)*=)")
+_EQUALS = lazy.pattern(r"(?:\\\n)*(\+?)(?:\\\n)*=(?:\\\n)*")
+_TEST_OPERATOR = lazy.pattern(r"&&|\|\||[()]|[<>](?!\()")
+_DELIMITER_PART = lazy.pattern(
     r"""\\\n|\\(.)|\$'((?:[^'\\]|\\.)*)'|'([^']*)'|\$?"((?:[^"\\]|\\.)*)"|([^ \t\n;&|<>()`'"])""", re.DOTALL
 )
 

@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, dataclass_transform
 
 Span: TypeAlias = tuple[int, int]
+T = TypeVar("T")
 
 
-@dataclass(slots=True)
+@dataclass_transform()
+def _node(kind: type[T]) -> type[T]:
+    """A dataclass with only `__init__`, `==` and `repr`. The real decorator would add 20 ms to every shell start."""
+    names = list(kind.__annotations__)
+    parameters = ", ".join(f"{name}={getattr(kind, name)!r}" if hasattr(kind, name) else name for name in names)
+    methods: dict[str, object] = {
+        "__eq__": lambda self, other: type(self) is type(other) and vars(self) == vars(other),
+        "__repr__": lambda self: f"{kind.__name__}{tuple(vars(self).values())}",
+        "__hash__": None,
+    }
+    exec(f"def __init__(self, {parameters}): " + "; ".join(f"self.{name} = {name}" for name in names), {}, methods)
+    for name, method in methods.items():
+        setattr(kind, name, method)
+    return kind
+
+
+@_node
 class Text:
     value: str
     quoted: bool
 
 
-@dataclass(slots=True)
+@_node
 class Parameter:
     """`${[prefix]name[[subscript]][operator argument]}`, or `$name`, for which `argument` is None."""
 
@@ -26,7 +42,7 @@ class Parameter:
     argument: Word | None = None
 
 
-@dataclass(slots=True)
+@_node
 class Substitution:
     """A command inside a word. `opener` is `$(` (also for backticks), `<(` or `>(`."""
 
@@ -35,7 +51,7 @@ class Substitution:
     quoted: bool
 
 
-@dataclass(slots=True)
+@_node
 class Arithmetic:
     expression: Word
 
@@ -44,7 +60,7 @@ Part: TypeAlias = Text | Parameter | Substitution | Arithmetic
 Word: TypeAlias = tuple[Part, ...]
 
 
-@dataclass(slots=True)
+@_node
 class Assignment:
     name: str
     subscript: Word | None
@@ -53,7 +69,7 @@ class Assignment:
     array: bool
 
 
-@dataclass(slots=True)
+@_node
 class Redirect:
     """A heredoc's `target` is its body, which is filled in when the end of the line is reached."""
 
@@ -62,7 +78,7 @@ class Redirect:
     target: Word
 
 
-@dataclass(slots=True)
+@_node
 class Simple:
     """`words` holds an Assignment only for an argument of `declare`, `export` and their kin."""
 
@@ -72,20 +88,20 @@ class Simple:
     span: Span
 
 
-@dataclass(slots=True)
+@_node
 class Pipeline:
     commands: tuple[Node, ...]
     negated: bool
     span: Span
 
 
-@dataclass(slots=True)
+@_node
 class AndOr:
     first: Node
     rest: tuple[tuple[str, Node], ...]
 
 
-@dataclass(slots=True)
+@_node
 class Sequence:
     """`end` is where the last command stops, before any separator, comment or heredoc body."""
 
@@ -93,25 +109,25 @@ class Sequence:
     end: int
 
 
-@dataclass(slots=True)
+@_node
 class Subshell:
     body: Node
     background: bool = False
 
 
-@dataclass(slots=True)
+@_node
 class If:
     clauses: tuple[tuple[Node, Node], ...]
     otherwise: Node | None
 
 
-@dataclass(slots=True)
+@_node
 class While:
     condition: Node
     body: Node
 
 
-@dataclass(slots=True)
+@_node
 class For:
     """`for` and `select`. `words` is None where the loop runs over the positional parameters."""
 
@@ -120,7 +136,7 @@ class For:
     body: Node
 
 
-@dataclass(slots=True)
+@_node
 class Case:
     """Each arm is its patterns, its body and its terminator."""
 
@@ -128,14 +144,14 @@ class Case:
     arms: tuple[tuple[tuple[Word, ...], Node, str], ...]
 
 
-@dataclass(slots=True)
+@_node
 class Function:
     name: str
     body: Node
     span: Span
 
 
-@dataclass(slots=True)
+@_node
 class Test:
     """`[[ ]]` with its words and operators, or `(( ))` with one arithmetic word."""
 
@@ -143,7 +159,7 @@ class Test:
     span: Span
 
 
-@dataclass(slots=True)
+@_node
 class Redirected:
     body: Node
     redirects: tuple[Redirect, ...]

@@ -2,17 +2,30 @@
 
 import re
 from collections.abc import Iterable
+from importlib.machinery import ExtensionFileLoader, PathFinder
 
 import tree_sitter
-import tree_sitter_bash
 
+from guardsh import lazy
 from guardsh.limits import Budget
 from guardsh.syntax.outline import MisreadError, Outline, Unit
 
-_LANGUAGE = tree_sitter.Language(tree_sitter_bash.language())
+
+def _language() -> tree_sitter.Language:
+    """Loads the grammar's extension alone. Its package would import importlib.resources, which takes 15 ms."""
+    package = PathFinder.find_spec("tree_sitter_bash")
+    spec = package and PathFinder.find_spec("tree_sitter_bash._binding", package.submodule_search_locations)
+    if not spec or not isinstance(spec.loader, ExtensionFileLoader):
+        raise ImportError("tree-sitter-bash is not installed")
+    binding = spec.loader.create_module(spec)
+    spec.loader.exec_module(binding)
+    return tree_sitter.Language(binding.language())
+
+
+_LANGUAGE = _language()
 
 # One byte per character keeps the offsets equal. Bash also takes CR, FF and VT as letters, tree-sitter as blanks.
-_LETTERS_TO_BASH = re.compile(r"[^\t\n -~]")
+_LETTERS_TO_BASH = lazy.pattern(r"[^\t\n -~]")
 _SUBSTITUTION = re.compile(rb"[$<>]\(")
 
 _SIMPLE = {"command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments"}

@@ -6,19 +6,20 @@ Both parsers lose or misread quoting, so words always come from here.
 import re
 from abc import ABC, abstractmethod
 
+from guardsh import lazy
 from guardsh.limits import Budget
 from guardsh.syntax.escapes import unescape
 from guardsh.syntax.outline import MisreadError
 from guardsh.syntax.tree import Arithmetic, Node, Parameter, Part, Substitution, Text, Word
 
-_PLAIN = re.compile(r"""[^\s;&|<>()'"\\$`]+|[^\S \t\n]""")
-_PLAIN_NESTED = re.compile(r"""[^][(){}<>'"\\$`]+""")
-_PLAIN_QUOTED = re.compile(r'[^"\\$`]+')
-_NAME = re.compile(r"[A-Za-z_](?:(?:\\\n)*[A-Za-z0-9_])*|[0-9@*#?$!-]")
-_BRACED_NAME = re.compile(r"([#!](?=[\w@*]))?([A-Za-z_](?:(?:\\\n)*[A-Za-z0-9_])*|[0-9]+|[@*#?!-]|\$(?![({'\"])|)")
-_OPERATOR = re.compile(r":?[-=?+]|##?|%%?|/[/#%]?|\^\^?|,,?|[:@]|")
-_ANSI_C = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
-_BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
+_PLAIN = lazy.pattern(r"""[^\s;&|<>()'"\\$`]+|[^\S \t\n]""")
+_PLAIN_NESTED = lazy.pattern(r"""[^][(){}<>'"\\$`]+""")
+_PLAIN_QUOTED = lazy.pattern(r'[^"\\$`]+')
+_NAME = lazy.pattern(r"[A-Za-z_](?:(?:\\\n)*[A-Za-z0-9_])*|[0-9@*#?$!-]")
+_BRACED_NAME = lazy.pattern(r"([#!](?=[\w@*]))?([A-Za-z_](?:(?:\\\n)*[A-Za-z0-9_])*|[0-9]+|[@*#?!-]|\$(?![({'\"])|)")
+_OPERATOR = lazy.pattern(r":?[-=?+]|##?|%%?|/[/#%]?|\^\^?|,,?|[:@]|")
+_ANSI_C = lazy.pattern(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
+_BACKTICKS = lazy.pattern(r"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _OPENER_OF = {")": "(", "]": "["}
 
 

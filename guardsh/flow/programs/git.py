@@ -7,19 +7,20 @@ import posixpath
 import re
 import shlex
 
+from guardsh import lazy
 from guardsh.evidence.repository import find_root, read_alias
 from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Outcome
 from guardsh.flow.state import CWD
 from guardsh.flow.values import HOLE, Value, joined
 
-_RUNS_A_COMMAND = re.compile(
+_RUNS_A_COMMAND = lazy.pattern(
     r"""(?ix) core\.(?:sshcommand|pager|editor|fsmonitor|askpass|gitproxy) | sequence\.editor | pager\..+ | gpg\.program
             | diff\.external | diff\..+\.(?:command|textconv) | filter\..+\.(?:clean|smudge|process) | merge\..+\.driver
             | credential\.(?:.+\.)?helper | uploadpack\.packobjectshook"""
 )
 # git ignores an alias with the name of one of its own commands, so these need no look-up.
-_BUILT_IN = re.compile(
+_BUILT_IN = lazy.pattern(
     """add|am|apply|archive|bisect|blame|branch|cat-file|check-ignore|checkout|cherry|cherry-pick|clean|clone|commit
     |config|describe|diff|diff-tree|fetch|for-each-ref|format-patch|gc|grep|init|log|ls-files|ls-remote|ls-tree|merge
     |merge-base|mv|pull|push|rebase|reflog|remote|reset|restore|rev-list|rev-parse|revert|rm|shortlog|show|show-ref

@@ -8,20 +8,21 @@ from __future__ import annotations
 import posixpath
 import re
 
+from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.context import SILENT, Outcome
 from guardsh.flow.hosts import host_of
 from guardsh.flow.values import UNKNOWN, Mark, Value, derived, joined
 
 _CURL_BODIES = ("--data", "--data-ascii", "--data-binary", "--data-raw", "--data-urlencode", "--json", "--url-query")
-_CURL_FILE = re.compile(r"""(?:[^=@]*=?@|[^=]*=<)"?([^;"]+)""")
-_CREDENTIAL_FIELD = re.compile(r"""(?i)(?:auth|token|key|secret|pass(?:word)?|pwd|appid|jwt|value)\\?["']?\s*[=:]""")
-_SIGNING_KEY = re.compile("SECRET_ACCESS_KEY|PRIVATE_KEY")
-_AUTHENTICATES = re.compile(r"(?i)[\w-]*(?:auth|token|key|secret|cookie|signature|password)[\w-]*\s*:")
-_HTTPIE_METHOD = re.compile(r"(?i)get|head|post|put|patch|delete|options")
-_HTTPIE_FILE = re.compile(r"[^=:@]*(?::?=|==|:)?@([^;]+)")
-_METHOD_OVERRIDE = re.compile(r"(?i)(?:x-http-method(?:-override)?:\s*|_method=)delete")
-_THIS_MACHINE = re.compile(
+_CURL_FILE = lazy.pattern(r"""(?:[^=@]*=?@|[^=]*=<)"?([^;"]+)""")
+_CREDENTIAL_FIELD = lazy.pattern(r"""(?i)(?:auth|token|key|secret|pass(?:word)?|pwd|appid|jwt|value)\\?["']?\s*[=:]""")
+_SIGNING_KEY = lazy.pattern("SECRET_ACCESS_KEY|PRIVATE_KEY")
+_AUTHENTICATES = lazy.pattern(r"(?i)[\w-]*(?:auth|token|key|secret|cookie|signature|password)[\w-]*\s*:")
+_HTTPIE_METHOD = lazy.pattern(r"(?i)get|head|post|put|patch|delete|options")
+_HTTPIE_FILE = lazy.pattern(r"[^=:@]*(?::?=|==|:)?@([^;]+)")
+_METHOD_OVERRIDE = lazy.pattern(r"(?i)(?:x-http-method(?:-override)?:\s*|_method=)delete")
+_THIS_MACHINE = lazy.pattern(
     r"(?i)localhost|127(?:\.\d+){3}|\[::1\]|0\.0\.0\.0|host\.docker\.internal|.*\.(?:localhost|test)"
 )
 _MAX_BODY = 4096

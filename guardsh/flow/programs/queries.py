@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
+from guardsh import lazy
 from guardsh.evidence.places import Places
 from guardsh.flow.call import Call
 from guardsh.flow.context import Effect
@@ -17,9 +18,11 @@ from guardsh.flow.values import HOLE, Value, joined
 
 _MAX_INCLUDES = 64
 _EMBEDDED = {"sqlite3", "sqlite", "litecli", "duckdb"}
-_TEST_DATABASE = re.compile(r"(?i)(?:\w+://[^/]*/|[^:]*/)?(?:test(?:db|_\w+)|[\w-]+[_-]test\d*)(?:\.\w+|\?.*)?")
-_REACHES_OUT = re.compile(r"(?i)drop (?:database|schema|user|role)|grant |alter (?:user|role)|.*(?:getSiblingDB|getDB)")
-_JAVASCRIPT = re.compile(
+_TEST_DATABASE = lazy.pattern(r"(?i)(?:\w+://[^/]*/|[^:]*/)?(?:test(?:db|_\w+)|[\w-]+[_-]test\d*)(?:\.\w+|\?.*)?")
+_REACHES_OUT = lazy.pattern(
+    r"(?i)drop (?:database|schema|user|role)|grant |alter (?:user|role)|.*(?:getSiblingDB|getDB)"
+)
+_JAVASCRIPT = lazy.pattern(
     r"""(?P<comment> //[^\n]* | /\*.*?(?:\*/|\Z) )
       | (?P<string> "(?:[^"\\\n]|\\.)*+" | '(?:[^'\\\n]|\\.)*+' | `(?:[^`\\]|\\.)*+` )
       | (?P<end> ; | \n(?![ \t]*\.) ) | \w+ | .""",

@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from guardsh import lazy
 from guardsh.flow.call import Call, program_name
 from guardsh.flow.context import Context, Outcome
 from guardsh.flow.state import ON, POSITIONAL
@@ -15,7 +16,7 @@ from guardsh.flow.variables import ENVIRONMENT
 from guardsh.syntax.arguments import SUBCOMMANDS, BashArguments, parse_arguments
 
 _SYSTEM = ("/bin/", "/sbin/", "/usr/", "/opt/homebrew/", "/nix/", "/snap/")
-_SHELL_SCRIPT = re.compile(r"#!\s*(?:\S*/env\s+(?:-\S+\s+)*)?(?:\S*/)?(?:guardsh|(?:ba|da|a|k|mk|z)?sh)(?:\s|$)")
+_SHELL_SCRIPT = lazy.pattern(r"#!\s*(?:\S*/env\s+(?:-\S+\s+)*)?(?:\S*/)?(?:guardsh|(?:ba|da|a|k|mk|z)?sh)(?:\s|$)")
 
 
 def shell(call: Call) -> Outcome | None:
@@ -63,8 +64,11 @@ def source_file(call: Call, path: Value, arguments: Sequence[Value], context: Co
     state.put("BASH_SOURCE", path)
     if arguments:
         state.set(POSITIONAL, (tuple(arguments),))
+    script, unread = snapshots.sourced(call.files.read(path, context), context, walker.budget)
+    for name in unread[:1]:
+        call.unseen(f"the function {name} in {path.shown} could not be read")
     with walker.entered(*key), walker.landing("function", context):
-        output = walker.run_text(call.files.read(path, context), context, _label(path)).output
+        output = walker.run_text(script, context, _label(path)).output
     state.apply(hidden)
     return Outcome(output)
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from guardsh import lazy
+
 _MAX_GROUP = 200
 _MAX_NESTING = 4
 _MYSQL = {"mysql", "mariadb", "mycli", "mysqlsh"}
@@ -18,30 +20,30 @@ _BACKSLASH_ESCAPES = {*_MYSQL, "clickhouse", "clickhouse-client", "snowsql", "sn
 # These undo a DROP or a TRUNCATE on ROLLBACK. Others commit it at once.
 _ROLLS_BACK_SCHEMA = {*_TSQL, "psql", "pgcli", "sqlite3", "sqlite", "litecli", "duckdb", "cockroach"}
 
-_DIRECTIVE = re.compile(r"(?i)(?:[.:!@]|(?:source|system|delimiter|host|prompt)[ \t]|use[ \t]+\S+[ \t]*$).*", re.M)
-_SHELL = re.compile(r"(?i)(?:\\!|:?!!|[.!]?system\s|\.shell\s|host\s|(?:\\[ogw]|\.once|\.output)\s+\|)\s*(.+)")
-_INCLUDE = re.compile(r"""(?i)(?:(?:\\ir?|\\include\w*|\\\.|\.read|:r|!?source|!load)\s|@@?)\s*["']?([^"';]+)""")
-_SWITCH = re.compile(r"(?i)(?:\\c|\\connect|\\u|\.open|:connect|use|attach)\s")
-_ROUTINE = re.compile(r"(?i)(?:create|alter) (?:\S+ ){0,7}?(?:trigger|procedure|proc|function|event) ")
-_TSQL_START = re.compile(r"(?i)(?:drop\s+(?:table|database|schema)|truncate\s+table|delete\s+from)\b")
-_PREAMBLE = re.compile(
+_DIRECTIVE = lazy.pattern(r"(?i)(?:[.:!@]|(?:source|system|delimiter|host|prompt)[ \t]|use[ \t]+\S+[ \t]*$).*", re.M)
+_SHELL = lazy.pattern(r"(?i)(?:\\!|:?!!|[.!]?system\s|\.shell\s|host\s|(?:\\[ogw]|\.once|\.output)\s+\|)\s*(.+)")
+_INCLUDE = lazy.pattern(r"""(?i)(?:(?:\\ir?|\\include\w*|\\\.|\.read|:r|!?source|!load)\s|@@?)\s*["']?([^"';]+)""")
+_SWITCH = lazy.pattern(r"(?i)(?:\\c|\\connect|\\u|\.open|:connect|use|attach)\s")
+_ROUTINE = lazy.pattern(r"(?i)(?:create|alter) (?:\S+ ){0,7}?(?:trigger|procedure|proc|function|event) ")
+_TSQL_START = lazy.pattern(r"(?i)(?:drop\s+(?:table|database|schema)|truncate\s+table|delete\s+from)\b")
+_PREAMBLE = lazy.pattern(
     r"""(?ix) (?: with | if | els(?:e|if) | for | foreach | while | loop | begin | declare | use | set | print
                 | explain\ \(?[^()]*?analy[sz]e(?!\ (?:false|off)) )\b
         .*? (?<!\ for)\ (?= (?:drop|truncate|delete|update|alter|create|insert|merge|grant|revoke|exec|execute)\ )"""
 )
-_WHERE = re.compile(r"(?i)((?:delete|update|alter table) .*?) where (.*?)((?: returning .*| order by .*| limit .*)?)")
-_ALWAYS = re.compile(
+_WHERE = lazy.pattern(r"(?i)((?:delete|update|alter table) .*?) where (.*?)((?: returning .*| order by .*| limit .*)?)")
+_ALWAYS = lazy.pattern(
     r"""(?ix) true | [1-9]\d* | not\ false | (\S+)\ [<>]?=\ \1 | 1\ (?:>|<>|!=)\ [02] | 0\ (?:<|<>|!=)\ 1
         | \S+\ i?like\ '%' | (?:\w+\.)?(?:row)?id\ (?: is\ not\ null | (?:>=?|<>|!=)\ (?:0|-\ 1) | >=\ 1 )"""
 )
-_CREATED = re.compile(
+_CREATED = lazy.pattern(
     r"(?i)create (?:(?:or replace )?(?:global |local )?temp(?:orary)? table (?:if not exists )?|table (?!if ))(\S+)"
 )
-_EMPTIED = re.compile(
+_EMPTIED = lazy.pattern(
     r"(?i)(?:drop table(?: if exists)?|truncate(?: table)?|delete from|update|alter table) ((?:\S+, )*\S+)"
 )
-_TEMPORARY = re.compile(r"[#@]|(?:pg_)?temp\.")
-_END_OF_ROWS = re.compile(r"^\\\.\r?$|\Z", re.MULTILINE)
+_TEMPORARY = lazy.pattern(r"[#@]|(?:pg_)?temp\.")
+_END_OF_ROWS = lazy.pattern(r"^\\\.\r?$|\Z", re.MULTILINE)
 
 
 class Step(NamedTuple):

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 
+from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.context import SUCCESS, Outcome
 from guardsh.flow.expand import Expander
@@ -14,7 +15,7 @@ from guardsh.flow.values import EMPTY, HOLE, Mark, Value, derived, joined
 from guardsh.flow.variables import ENVIRONMENT, store
 from guardsh.syntax.escapes import unescape
 
-_CONVERSION = re.compile(r"(%[-+ #0-9.*]*(?:\([^)]*\))?[A-Za-z%])")
+_CONVERSION = lazy.pattern(r"(%[-+ #0-9.*]*(?:\([^)]*\))?[A-Za-z%])")
 
 
 def echo(call: Call) -> Outcome:

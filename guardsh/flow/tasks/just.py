@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 
+from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.context import Context
 from guardsh.flow.state import OPENED
@@ -19,7 +19,7 @@ _ONLY_SHOWS = (
     *("--dry-run", "--list", "--show", "--summary", "--dump", "--json", "--edit", "--fmt", "--init", "--variables"),
     *("--groups", "--usage", "--man", "--changelog", "--completions", "--help", "--version"),
 )
-_OVERRIDE = re.compile(r"[A-Za-z_][\w-]*=")
+_OVERRIDE = lazy.pattern(r"[A-Za-z_][\w-]*=")
 _MAX_DEPTH = 30
 
 

@@ -6,11 +6,13 @@ import re
 import textwrap
 from typing import NamedTuple
 
-_TOKEN = re.compile(
+from guardsh import lazy
+
+_TOKEN = lazy.pattern(
     r"""(?P<skip>[ \t]+|\\\n|\#.*)|'''[\s\S]*?'''|\"\"\"(?:\\[\s\S]|[^\\])*?\"\"\"|```[\s\S]*?```"""
     r"""|'[^']*'|"(?:\\[\s\S]|[^"\\])*"|`[^`]*`|[A-Za-z_][\w-]*|:=|::|[=!][=~]|&&|\|\||\}\}|[\s\S]"""
 )
-_BODY = re.compile(r"(?:[ \t]*\n|[ \t].*\n)*")
+_BODY = lazy.pattern(r"(?:[ \t]*\n|[ \t].*\n)*")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\n": ""}
 _MAX_DEPTH = 40
 

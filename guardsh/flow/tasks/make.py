@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from guardsh import lazy
 from guardsh.evidence.names import holds_data
 from guardsh.flow.call import Call
 from guardsh.flow.context import Context
@@ -18,11 +19,11 @@ from guardsh.flow.tasks.project import Project, Readings, follow
 from guardsh.flow.values import EMPTY, HOLE, Value
 
 _NAMES = ("GNUmakefile", "makefile", "Makefile")
-_ASSIGNMENT = re.compile(r"([^\s:=#]+?)\s*(:{0,3}=|[+?!]=)(.*)", re.DOTALL)
-_PREFIX = re.compile(r"[\s@+-]*")
-_NEW_COMMAND = re.compile(r"(?<!\\)\n")
-_OBJECT = re.compile(r".*\.(?:l?o|obj)")
-_AUTOTOOLS = re.compile(r"(?<![^\s(])(?:/[\w/]*sh +)?[\w./-]*/(config\.status|install-sh)(?= |$)")
+_ASSIGNMENT = lazy.pattern(r"([^\s:=#]+?)\s*(:{0,3}=|[+?!]=)(.*)", re.DOTALL)
+_PREFIX = lazy.pattern(r"[\s@+-]*")
+_NEW_COMMAND = lazy.pattern(r"(?<!\\)\n")
+_OBJECT = lazy.pattern(r".*\.(?:l?o|obj)")
+_AUTOTOOLS = lazy.pattern(r"(?<![^\s(])(?:/[\w/]*sh +)?[\w./-]*/(config\.status|install-sh)(?= |$)")
 _MAX_OBJECTS = 8
 
 Scope = dict[str, Variable]

@@ -10,15 +10,16 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from guardsh import lazy
 from guardsh.flow.files import matching
 from guardsh.flow.tasks.make_functions import MAX_TEXT, TEXT_FUNCTIONS, patsubst
 from guardsh.flow.tasks.project import Project, Readings
 from guardsh.flow.values import HOLE, NO_MARKS, Mark, Marks, Value
 
 _MAX_DEPTH = 40
-_FUNCTION = re.compile(r"([a-z-]+)[ \t\n]+")
+_FUNCTION = lazy.pattern(r"([a-z-]+)[ \t\n]+")
 _BRACKETS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]")}
-_COMMAS = re.compile(r"[(){},]")
+_COMMAS = lazy.pattern(r"[(){},]")
 _PROGRAMS = {"RM": "rm -f", "CC": "cc", "CXX": "g++", "CPP": "cc -E", "AR": "ar", "AS": "as", "LD": "ld", "FC": "f77"}
 _DEFAULTS = {**_PROGRAMS, "YACC": "yacc", "LEX": "lex", "MAKE": "make", "SHELL": "/bin/sh", ".SHELLFLAGS": "-c"}
 _UNKNOWN = ("MAKE_VERSION", "MAKE_HOST", ".FEATURES", ".VARIABLES", ".SHELLSTATUS")

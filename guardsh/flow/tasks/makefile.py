@@ -7,18 +7,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from guardsh import lazy
 from guardsh.flow.tasks.make_variables import Variable, Variables, closing, split_arguments
 from guardsh.flow.tasks.project import Project, Readings
 from guardsh.flow.values import HOLE, Value
 
 _MAX_INCLUDES = 12
-_CONDITIONAL = re.compile(r"(ifeq|ifneq|ifdef|ifndef|else|endif)(?![\w.-])(?!\s*[:+?!]*=)\s*(.*)", re.DOTALL)
-_DIRECTIVE = re.compile(r"(export|override|private|unexport|define|undefine|[-s]?include|vpath)(?:\s+|$)(?![\s:+?!]*=)")
-_SEPARATOR = re.compile(r"\$[({]|\$.|:{1,3}=|[+?!]?=|[:;#]|\\#")
-_QUOTED_PAIR = re.compile(r"""(["'])(.*?)\1\s*(["'])(.*)\3""")
-_CONTINUATION = re.compile(r"(?:\\\n[ \t]*)+")
-_DEPENDENCY_LIST = re.compile(r"(?:#.*\n)*\S+\.(?:l?o|obj)\b[^$=;\t]*")
-_SUFFIX_RULE = re.compile(r"(\.[a-zA-Z+]{1,4})(\.\w{1,4})")
+_CONDITIONAL = lazy.pattern(r"(ifeq|ifneq|ifdef|ifndef|else|endif)(?![\w.-])(?!\s*[:+?!]*=)\s*(.*)", re.DOTALL)
+_DIRECTIVE = lazy.pattern(
+    r"(export|override|private|unexport|define|undefine|[-s]?include|vpath)(?:\s+|$)(?![\s:+?!]*=)"
+)
+_SEPARATOR = lazy.pattern(r"\$[({]|\$.|:{1,3}=|[+?!]?=|[:;#]|\\#")
+_QUOTED_PAIR = lazy.pattern(r"""(["'])(.*?)\1\s*(["'])(.*)\3""")
+_CONTINUATION = lazy.pattern(r"(?:\\\n[ \t]*)+")
+_DEPENDENCY_LIST = lazy.pattern(r"(?:#.*\n)*\S+\.(?:l?o|obj)\b[^$=;\t]*")
+_SUFFIX_RULE = lazy.pattern(r"(\.[a-zA-Z+]{1,4})(\.\w{1,4})")
 STRONG = ("command line", "override")
 
 

@@ -10,12 +10,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from guardsh import lazy
 from guardsh.flow.files import ancestors, matching
 from guardsh.flow.tasks.project import Project
 from guardsh.flow.values import HOLE, Value
 
 _ARGUMENTS = "__guardsh_script_arguments"
-_LISTED = re.compile(r"""^[ \t]*-[ \t]*["']?([^"'\s#]+)""", re.MULTILINE)
+_LISTED = lazy.pattern(r"""^[ \t]*-[ \t]*["']?([^"'\s#]+)""", re.MULTILINE)
 
 
 class Package:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
+from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.programs.interpreters import interpreter
 from guardsh.flow.tasks.manifests import Package, members, nearest
@@ -36,7 +37,7 @@ _OWN = {
     "bun": f"{_COMMON} a build c patch pm repl rm test update upgrade",
 }
 _FOLDER = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd", "bun": "--cwd"}
-_SOURCE_FILE = re.compile(r"-|/dev/.*|.*\.[cm]?[jt]sx?")
+_SOURCE_FILE = lazy.pattern(r"-|/dev/.*|.*\.[cm]?[jt]sx?")
 
 
 def manager(call: Call) -> None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from weakref import WeakKeyDictionary, WeakSet
 
+from guardsh import lazy
 from guardsh.flow.call import Call, program_name
 from guardsh.flow.context import Context
 from guardsh.flow.files import ancestors, text_of
@@ -19,7 +20,7 @@ _MAX_STEPS = 300_000  # of a few microseconds each, for all the tasks of one sca
 _STEPS_PER_COMMAND = 60
 _MAX_WRAPPERS = 14
 _MAX_READINGS = 6
-_SHELL = re.compile(r"(?:ba|da|a|k|mk|z)?sh|\W+")
+_SHELL = lazy.pattern(r"(?:ba|da|a|k|mk|z)?sh|\W+")
 _spent: WeakKeyDictionary[Budget, list[int]] = WeakKeyDictionary()
 _shares: WeakSet[Budget] = WeakSet()
 

@@ -1,0 +1,29 @@
+"""guardsh's own folders, which are those of platformdirs.
+
+Importing platformdirs takes longer than Python takes to start, so on Linux its three answers are repeated here.
+A test keeps them equal.
+"""
+
+import os
+import sys
+
+
+def _folder(function: str, named: str, default: str) -> str:
+    if sys.platform == "linux" and (not named or named.startswith("/")):
+        return os.path.join(named or os.path.expanduser(default), "guardsh")
+    import platformdirs
+
+    return str(getattr(platformdirs, function)("guardsh"))
+
+
+def user_state() -> str:
+    return _folder("user_state_dir", os.environ.get("XDG_STATE_HOME", ""), "~/.local/state")
+
+
+def user_config() -> str:
+    return _folder("user_config_dir", os.environ.get("XDG_CONFIG_HOME", ""), "~/.config")
+
+
+def site_config() -> str:
+    named = os.environ.get("XDG_CONFIG_DIRS", "")
+    return _folder("site_config_dir", named.partition(":")[0] or named, "/etc/xdg")
