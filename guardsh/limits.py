@@ -23,7 +23,7 @@ class LimitError(Exception):
 
 
 class NoTimeError(BaseException):
-    """The resident cannot spend this long on one caller. Not an Exception, so that no scan takes it for its own fault."""
+    """The resident cannot spend so long on one caller. Not an Exception, which a scan would take for its own fault."""
 
 
 @contextmanager

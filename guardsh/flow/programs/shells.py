@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 
 from guardsh import lazy
+from guardsh.flow import snapshots
 from guardsh.flow.call import Call, program_name
 from guardsh.flow.context import Context, Outcome
 from guardsh.flow.state import ON, POSITIONAL
