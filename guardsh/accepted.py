@@ -1,8 +1,10 @@
 """Findings that someone reviewed and accepted in the configuration, so that a pipeline can go from observe to ci."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Sequence
+
+from guardsh.lazy import NamedTuple
 from guardsh.redact import redact
 from guardsh.result import STRICT, Finding
 from guardsh.tomlfile import Table
@@ -17,7 +19,7 @@ class Acceptance(NamedTuple):
     file: str = ""
 
     @classmethod
-    def of(cls, table: Table) -> "Acceptance":
+    def of(cls, table: Table) -> Acceptance:
         table.check(_KEYS)
         for keys in (("rule",), ("reason",), ("command", "file")):
             if not any(table.data.get(key, "").strip() for key in keys):

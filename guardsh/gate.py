@@ -8,11 +8,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from guardsh.audit import store
 from guardsh.audit.record import make_record, person
 from guardsh.config import Config
+from guardsh.lazy import NamedTuple
 from guardsh.redact import redact
 from guardsh.result import ALLOW, BLOCK, REQUIRE_APPROVAL, NotAnalyzed, Request, Result
 

@@ -1,7 +1,37 @@
-"""Regular expressions that are compiled when first used, because a shell start needs few of them."""
+"""Cheaper forms of three things in the standard library, for the modules that every shell start must load."""
 
 import re
-from typing import cast
+import sys
+from collections import namedtuple
+from typing import TYPE_CHECKING, cast
+
+if TYPE_CHECKING:
+    from hashlib import sha256
+    from typing import NamedTuple
+else:
+    # hashlib loads OpenSSL, which takes 4 ms.
+    try:
+        sha256 = __import__("_sha2" if sys.version_info >= (3, 12) else "_sha256").sha256
+    except ImportError:  # some distributions build Python without its own
+        from hashlib import sha256
+
+    class _Maker(type):
+        """typing's own compiles each annotation, though nothing reads them."""
+
+        def __new__(cls, name, bases, body):
+            if not bases:
+                return super().__new__(cls, name, bases, body)
+            fields = body["__annotations__"]
+            made = namedtuple(name, fields, defaults=[body[each] for each in fields if each in body])
+            for key in body.keys() - fields.keys():
+                setattr(made, key, body[key])
+            return made
+
+    class NamedTuple(metaclass=_Maker):
+        """Only for modules that import `annotations` from `__future__`."""
+
+
+__all__ = ["NamedTuple", "pattern", "sha256"]
 
 
 class _Pattern:
@@ -14,4 +44,5 @@ class _Pattern:
 
 
 def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """A regular expression that is compiled when first used."""
     return cast("re.Pattern[str]", _Pattern(source, flags))

@@ -1,5 +1,7 @@
 """What one scan may spend, and the errors for text that it cannot read."""
 
+from __future__ import annotations
+
 import signal
 import time
 from collections.abc import Iterator

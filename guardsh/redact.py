@@ -3,6 +3,8 @@
 Every pattern takes linear time: commands can be megabytes long and written by anyone.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache

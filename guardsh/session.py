@@ -5,7 +5,6 @@ is done without.
 """
 
 import contextlib
-import hashlib
 import json
 import os
 import time
@@ -13,6 +12,7 @@ from collections.abc import Mapping
 
 from guardsh import folders
 from guardsh.flow.values import NO_MARKS, UNKNOWN, Mark, Marks, Value
+from guardsh.lazy import sha256
 
 LIFETIME_SECONDS = 3600
 _MAX_BYTES = 256 * 1024
@@ -21,7 +21,7 @@ _MAX_BYTES = 256 * 1024
 class Session:
     def __init__(self, identifier: str) -> None:
         self._folder = os.path.join(folders.user_state(), "sessions")
-        self._path = os.path.join(self._folder, hashlib.sha256(identifier.encode(errors="replace")).hexdigest())
+        self._path = os.path.join(self._folder, sha256(identifier.encode(errors="replace")).hexdigest())
         self._origins: dict[str, Marks] = {}
 
     def recall(self) -> dict[str, Value]:

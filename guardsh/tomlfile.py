@@ -1,5 +1,7 @@
 """Reads the TOML that people write, with errors that name the file and the line."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Mapping
 from typing import Any, NoReturn
@@ -45,7 +47,7 @@ class Table:
         self._first_line = first_line
 
     @classmethod
-    def parse(cls, text: str, path: str) -> "Table":
+    def parse(cls, text: str, path: str) -> Table:
         import tomllib
 
         try:
@@ -89,10 +91,10 @@ class Table:
         if not low <= self.data.get(key, low) <= high:
             self.fail(key, f"`{key}` must be from {low} to {high}")
 
-    def table(self, key: str) -> "Table":
+    def table(self, key: str) -> Table:
         return Table(self.data[key], self.path, self._text, self._first_line)
 
-    def tables(self, key: str) -> list["Table"]:
+    def tables(self, key: str) -> list[Table]:
         items = self.data.get(key, [])
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             self.fail(key, f"write each one under its own `[[{key}]]` header")

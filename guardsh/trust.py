@@ -1,15 +1,15 @@
 """Which project files the user has trusted. Each is one small file, named by the path and holding the text's hash."""
 
 import contextlib
-import hashlib
 import json
 import os
 
 from guardsh import folders
+from guardsh.lazy import sha256
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(os.fsencode(text)).hexdigest()
+    return sha256(os.fsencode(text)).hexdigest()
 
 
 def _record_path(path: str) -> str:

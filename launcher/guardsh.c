@@ -31,10 +31,21 @@ enum { RESIDENT_WAIT_MS = 500, INPUT_WAIT_MS = 5000 };
 enum { RESIDENT_MAX_BYTES = 1 << 20, MAX_INPUT_BYTES = 64 << 20, MAX_MOVES = 16 };
 typedef struct { char *data; size_t size, room; } Buffer;
 
-/* -I hides a `pip install --user`, so the package is then looked for beside the launcher. */
-static char BOOT[] = "import sys\ntry: import guardsh\nexcept ImportError:\n import site, sysconfig\n"
-    " site.addsitedir(sysconfig.get_path('purelib', sysconfig.get_preferred_scheme('user'),"
-    " {'userbase': sys.argv[1].rsplit('/', 2)[0]}))\nfrom guardsh.shell.main import launched\nlaunched()";
+/* Python's `site` is slow, and the shell does without it where all that it needs lies beside the launcher. -I hides a
+ * `pip install --user`, so that is looked for there too. */
+static char BOOT[] =
+    "import gc, os, sys\n"
+    "gc.disable()\n"
+    "prefix = sys.argv[1].rsplit('/', 2)[0]\n"
+    "near = '%s/lib/python%d.%d/site-packages' % (prefix, *sys.version_info[:2])\n"
+    "needed = 'guardsh', 'tree_sitter', 'tree_sitter_bash', 'bashlex', 'rich', 'platformdirs'\n"
+    "if sys.argv[2] and all(os.path.isdir(near + '/' + name) for name in needed): sys.path.append(near)\n"
+    "else:\n"
+    " import site; site.main()\n"
+    " try: import guardsh\n"
+    " except ImportError: site.USER_BASE, site.USER_SITE = prefix, None; site.addsitedir(site.getusersitepackages())\n"
+    "from guardsh.shell.main import launched\n"
+    "launched()";
 
 extern char **environ;
 static char self[PATH_MAX];
@@ -101,7 +112,7 @@ static char *find_python(void) {
 
 static _Noreturn void become_python(char *channel, char **arguments) {
     Buffer list = {0};
-    char *start[] = {find_python(), "-I", "-c", BOOT, self, channel};
+    char *start[] = {find_python(), "-IS", "-c", BOOT, self, channel};
     add(&list, start, sizeof start);
     do add(&list, arguments, sizeof *arguments); while (*arguments++);
     execv(start[0], (char **)list.data);

@@ -1,6 +1,7 @@
 """What goes into a record."""
 
-import hashlib
+from __future__ import annotations
+
 import os
 import pwd
 import time
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from guardsh.config import Config
+from guardsh.lazy import sha256
 from guardsh.redact import redact, redact_arguments
 from guardsh.result import Request, Result
 
@@ -66,4 +68,4 @@ def person() -> str:
 
 def digest(line: bytes) -> str:
     """A record's hash: SHA-256 of its line, without the newline."""
-    return hashlib.sha256(line).hexdigest()
+    return sha256(line).hexdigest()

@@ -1,5 +1,7 @@
 """Appends to the trail: under a lock, at the same cost whatever its size, and rotating by size."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import fcntl
@@ -27,8 +29,8 @@ def head_path(path: str) -> str:
 
 
 def read_head(path: str) -> str | None:
-    with contextlib.suppress(FileNotFoundError), open(head_path(path), encoding="ascii", errors="replace") as file:
-        return file.read(64) or None
+    with contextlib.suppress(FileNotFoundError), open(head_path(path), "rb", buffering=0) as file:
+        return file.read(64).decode(errors="replace") or None
     return None
 
 

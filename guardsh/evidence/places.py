@@ -1,5 +1,7 @@
 """What a path's location says about it, without looking at the disk."""
 
+from __future__ import annotations
+
 import os
 import re
 

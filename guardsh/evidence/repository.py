@@ -5,12 +5,14 @@ fetch a partial clone's missing objects. Each is switched off here. Submodules h
 never enters one.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from guardsh.flow.files import ancestors
+from guardsh.lazy import NamedTuple
 from guardsh.limits import Budget
 
 # Not the caller's PATH, which may begin with a project's own programs.

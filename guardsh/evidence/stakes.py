@@ -11,7 +11,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from guardsh import lazy
 from guardsh.evidence import names
@@ -22,6 +21,7 @@ from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Effect
 from guardsh.flow.files import Files, ancestors, matching, within
 from guardsh.flow.values import GLOB, HOLE, Mark, Value
+from guardsh.lazy import NamedTuple
 from guardsh.limits import Budget
 
 MAX_SECONDS = 2.0

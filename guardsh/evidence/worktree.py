@@ -1,5 +1,7 @@
 """What removing paths in a git work tree would lose."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Sequence
 

@@ -1,5 +1,7 @@
 """Brace expansion: `a{b,c}` and `{1..3}`."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from guardsh.flow.state import CWD, Changes, State
 from guardsh.flow.values import EMPTY, INHERITED, NO_MARKS, UNKNOWN, Marks, Value
+from guardsh.lazy import NamedTuple
 from guardsh.syntax.tree import Span
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from guardsh import lazy
 from guardsh.flow import patterns
@@ -32,6 +32,7 @@ from guardsh.flow.values import (
     joined,
     limited,
 )
+from guardsh.lazy import NamedTuple
 from guardsh.syntax.tree import Arithmetic, Parameter, Part, Substitution, Text, Word
 
 if TYPE_CHECKING:

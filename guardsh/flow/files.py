@@ -1,5 +1,7 @@
 """The disk as the command would leave it so far: what it wrote, made, linked and moved, over the real one."""
 
+from __future__ import annotations
+
 import glob
 import os
 import posixpath

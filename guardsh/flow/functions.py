@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from guardsh.flow.context import LEAVES, Context, Effect, Outcome
 from guardsh.flow.state import CWD, POSITIONAL, Changes
 from guardsh.flow.values import NEVER, UNKNOWN, UNSET, Choices, Value
+from guardsh.lazy import NamedTuple
 from guardsh.limits import MAX_SECONDS
 from guardsh.syntax import tree
 

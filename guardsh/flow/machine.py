@@ -6,7 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from guardsh import lazy
 from guardsh.flow.context import Context, Effect, Observer, Outcome
@@ -14,6 +14,7 @@ from guardsh.flow.files import Files
 from guardsh.flow.functions import Functions
 from guardsh.flow.state import CWD, OPENED, POSITIONAL, Changes, State
 from guardsh.flow.values import HOLE, UNKNOWN, UNSET, Choices, Mark, Value, derived, limited
+from guardsh.lazy import NamedTuple
 from guardsh.limits import Budget, UnreadableError
 from guardsh.syntax import tree
 from guardsh.syntax.read import read, read_template

@@ -1,5 +1,7 @@
 """Bash patterns on known text: matching, and the `${name#pattern}` family."""
 
+from __future__ import annotations
+
 import re
 from fnmatch import fnmatchcase
 

@@ -2,11 +2,12 @@
 
 import re
 
+from guardsh import lazy
 from guardsh.flow.context import Context
 from guardsh.flow.values import EMPTY, UNSET
 from guardsh.syntax import tree
 
-_RESTORE = re.compile(r"""export (\w+)="\$\{?(\w+)\}?\"""")
+_RESTORE = lazy.pattern(r"""export (\w+)="\$\{?(\w+)\}?\"""")
 
 
 def restores(node: tree.If, context: Context) -> bool:

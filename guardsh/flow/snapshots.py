@@ -13,6 +13,7 @@ import stat
 from itertools import islice
 from typing import NamedTuple
 
+from guardsh import lazy
 from guardsh.flow.context import Context
 from guardsh.flow.state import ON
 from guardsh.flow.values import Value
@@ -27,10 +28,10 @@ _MAX_QUICK = 32_768  # past this, or this many pipes, tree-sitter must run in a 
 _MAX_QUICK_PIPES = 256
 _MAX_FUNCTION = 256 * 1024
 _MAX_ENDS = 6
-_CLOSING = re.compile(r"\n\}(?=\n|$)")
+_CLOSING = lazy.pattern(r"\n\}(?=\n|$)")
 _HEAD = r"(?P<name>[\w:.+-]{1,200}) \(\) \n\{ \n"
-_ANY_HEAD = re.compile(r"(?P<name>[\w:.+-]{1,200}) ?\(\)\s*(?=\{)")
-_START = re.compile(
+_ANY_HEAD = lazy.pattern(r"(?P<name>[\w:.+-]{1,200}) ?\(\)\s*(?=\{)")
+_START = lazy.pattern(
     rf"""^(?:{_HEAD}|eval "\$\(echo '(?P<encoded>[A-Za-z0-9+/=\n]*+)' \| base64 -d\)"(?: ?>/dev/null| > /dev/null)?"""
     r"(?: 2>&1)?$)",
     re.MULTILINE,

@@ -1,5 +1,7 @@
 """One shell's variables, functions, options and directory, with cheap branching."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 

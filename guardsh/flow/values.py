@@ -1,9 +1,13 @@
 """What the scan knows about a piece of text: the characters, where known, and where they came from."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
+
+from guardsh.lazy import NamedTuple
 
 # Stands for any text. It is a Unicode noncharacter, so it passes through nested parsing as a letter.
 HOLE = "\ufdd0"
@@ -53,13 +57,13 @@ class Value(NamedTuple):
     def mark(self, kind: str) -> Mark | None:
         return min((mark for mark in self.marks if mark.kind == kind), default=None) if self.marks else None
 
-    def marked(self, *marks: Mark) -> "Value":
+    def marked(self, *marks: Mark) -> Value:
         return Value(self.text, self.marks.union(marks))
 
-    def without(self, kind: str) -> "Value":
+    def without(self, kind: str) -> Value:
         return Value(self.text, frozenset(mark for mark in self.marks if mark.kind != kind))
 
-    def with_text(self, text: str) -> "Value":
+    def with_text(self, text: str) -> Value:
         return Value(text, self.marks)
 
 

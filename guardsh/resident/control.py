@@ -1,5 +1,7 @@
 """Finds, starts and stops the resident. Whoever holds the lock beside the socket is the resident."""
 
+from __future__ import annotations
+
 import contextlib
 import fcntl
 import os

@@ -10,10 +10,10 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from guardsh.flow.call import program_name
 from guardsh.flow.values import Value
+from guardsh.lazy import NamedTuple
 from guardsh.rules import format as tables
 from guardsh.rules import index
 from guardsh.rules.format import Behaviour, Rule

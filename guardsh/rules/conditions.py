@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from guardsh import lazy
 from guardsh.flow.values import Value
+from guardsh.lazy import NamedTuple
 from guardsh.rules.options import Parsed
 
 Condition = Callable[[Parsed, Sequence[Value]], bool]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from guardsh.flow.context import EFFECTS
 from guardsh.flow.values import ORIGINS
+from guardsh.lazy import NamedTuple
 from guardsh.result import CATEGORIES
 from guardsh.rules.conditions import Condition, Match, Selector, condition, selector
 from guardsh.rules.options import DECLARATION, Grammar

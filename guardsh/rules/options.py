@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from guardsh import lazy
 from guardsh.flow.values import EMPTY, Value
+from guardsh.lazy import NamedTuple
 
 _SWITCHED_OFF = {"false", "none", "0", "no", "off"}
 _REHEARSALS = ("--help", "--dry-run", "--dryrun", "--what-if")

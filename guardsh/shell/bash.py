@@ -1,11 +1,14 @@
 """Finds the real bash, and becomes it with nothing of Python left behind."""
 
+from __future__ import annotations
+
 import os
 import re
 import signal
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, NoReturn
+from typing import NoReturn
 
+from guardsh.lazy import NamedTuple
 from guardsh.shell.caller import Caller, send
 from guardsh.tomlfile import SettingsError
 

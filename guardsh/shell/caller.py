@@ -14,11 +14,14 @@ The rest is standard input, for a hook or an interactive line.
 | `F` | the same, from a process that stays behind to feed bash |
 """
 
+from __future__ import annotations
+
 import os
 import struct
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+
+from guardsh.lazy import NamedTuple
 
 LENGTH = struct.Struct("I")
 NOT_ASKED, DECLINED, NO_ANSWER = "-", "O", "?"
@@ -41,11 +44,11 @@ class Caller(NamedTuple):
     given_input: bytes = b""
 
     @classmethod
-    def of_this_process(cls) -> "Caller":
+    def of_this_process(cls) -> Caller:
         return cls(sys.argv[0], sys.argv[1:], caller_environment(), os.getpid(), own_program())
 
     @classmethod
-    def of_request(cls, request: bytes, program: str, channel: int) -> "Caller":
+    def of_request(cls, request: bytes, program: str, channel: int) -> Caller:
         *fields, rest = request[LENGTH.size + 1 :].split(b"\0", 5)
         scan_id, process, view, directory, count = map(os.fsdecode, fields)
         (name, *arguments, count), rest = _fields(rest, int(count) + 1)

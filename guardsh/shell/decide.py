@@ -1,5 +1,7 @@
 """The gate as a shell uses it: the question goes to the terminal, and a refusal to standard error."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from functools import partial

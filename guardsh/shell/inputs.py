@@ -1,5 +1,7 @@
 """Guards whichever input bash's arguments select: a `-c` string, a script file, or standard input."""
 
+from __future__ import annotations
+
 import os
 import re
 import stat

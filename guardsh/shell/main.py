@@ -24,6 +24,7 @@ Subcommands: {", ".join(SUBCOMMANDS)}"""
 
 def main() -> None:
     """The Python entry point, which itself becomes bash."""
+    gc.disable()  # as the launcher does: collecting while the modules load would take a tenth of the start-up
     sys.exit(_dispatch(Caller.of_this_process()))
 
 
@@ -53,7 +54,6 @@ def is_hook(caller: Caller) -> bool:
 
 def _hook(caller: Caller) -> int:
     try:
-        gc.disable()
         from guardsh.agents.hooks.serve import serve
 
         gc.freeze()
@@ -70,6 +70,7 @@ def _dispatch(caller: Caller) -> int:
     if is_hook(caller):
         return _hook(caller)
     if caller.first in SUBCOMMANDS:
+        gc.enable()
         from guardsh.cli import app
 
         app.main(caller.arguments)
@@ -80,7 +81,6 @@ def _dispatch(caller: Caller) -> int:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # die as bash would, with no traceback
     try:
-        gc.disable()  # collecting while the modules load would take a tenth of the start-up
         from guardsh.shell import inputs
 
         gc.freeze()

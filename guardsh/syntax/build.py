@@ -1,5 +1,7 @@
 """Builds our tree by following a parser's outline through the text, and fails where the two disagree."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable
 

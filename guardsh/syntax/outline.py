@@ -6,7 +6,7 @@ character is accounted for, because a parser that misreads valid bash without an
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from guardsh.lazy import NamedTuple
 
 
 class Unit(NamedTuple):

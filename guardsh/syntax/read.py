@@ -1,5 +1,7 @@
 """Text to tree: tries each reader in turn and keeps the first whose outline fits the text."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 
 from guardsh.limits import MAX_TEXT_BYTES, TOO_LONG, Budget, LimitError, UnreadableError

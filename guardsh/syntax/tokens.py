@@ -1,5 +1,7 @@
 """Reads what lies between keywords: simple commands, redirections, heredocs, blanks and comments."""
 
+from __future__ import annotations
+
 import re
 
 from guardsh import lazy

@@ -1,5 +1,7 @@
 """The first reader: an outline from tree-sitter-bash."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from importlib.machinery import ExtensionFileLoader, PathFinder

@@ -3,6 +3,8 @@
 Both parsers lose or misread quoting, so words always come from here.
 """
 
+from __future__ import annotations
+
 import re
 from abc import ABC, abstractmethod
 

@@ -11,6 +11,7 @@ from guardsh.flow.call import Call
 from guardsh.flow.context import Outcome
 from guardsh.flow.hosts import host_of
 from guardsh.flow.values import EMPTY, HOLE, UNKNOWN, Mark, Value, derived, joined
+from guardsh.touched import INTERPRET
 
 _LANGUAGES = {
     **dict.fromkeys(("python", "pypy"), "python"),
@@ -117,6 +118,8 @@ def _judge(call: Call, language: str, script: _Script, line: Value) -> list[Valu
         return []
     if language == "awk" and not _AWK_ACTS.search(code.text):
         return []
+    if language == "python" and not file and not script.name.text.endswith(".py"):  # or it is judged as written
+        call.effect(INTERPRET, call.name, content=code)
     from guardsh.flow.inline.run import judge
 
     given = [(each, *each.text.partition("=")) for each in call.parsed.values("--assign")]

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
 from collections.abc import Sequence
 
 from guardsh import lazy
-from guardsh.flow import snapshots
 from guardsh.flow.call import Call, program_name
 from guardsh.flow.context import Context, Outcome
 from guardsh.flow.state import ON, POSITIONAL
@@ -57,6 +55,8 @@ def start(call: Call, options: BashArguments, context: Context) -> None:
 
 
 def source_file(call: Call, path: Value, arguments: Sequence[Value], context: Context) -> Outcome:
+    from guardsh.flow import snapshots
+
     walker, state = call.walker, context.state
     key = ("source", *call.files.keys(path, context))
     if key in walker.active:
@@ -125,6 +125,8 @@ def env(call: Call) -> Outcome | None:
         return None
     operands = list(parsed.operands)
     if split := parsed.value("-S"):
+        import shlex
+
         try:
             words = [split.with_text(word) for word in shlex.split(split.text.replace("\\_", " "))]
         except ValueError:
