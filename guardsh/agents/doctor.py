@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import guardsh
+from guardsh import analyzers, trust
 from guardsh import config as configuration
-from guardsh import trust
 from guardsh.agents import wiring
 from guardsh.agents.probes import SECONDS
 from guardsh.config import Config
@@ -36,17 +36,17 @@ class Installation:
     def __init__(self, environment: Mapping[str, str], directory: str) -> None:
         self._environment = environment
         self._directory = directory
-        self._errors: list[SettingsError] = []
-        self.config: Config = configuration.load(environment, directory, self._errors)
+        self.errors: list[SettingsError] = []
+        self.config: Config = configuration.load(environment, directory, self.errors)
         self.bash: str | None = None
         try:
             self.bash = find_bash(self.config.bash, environment)
         except SettingsError as error:
-            self._errors.append(error)
+            self.errors.append(error)
         try:
             Rulebook(configuration.rule_folders()).all_rules()
         except SettingsError as error:
-            self._errors.append(error)
+            self.errors.append(error)
 
     def facts(self) -> Iterator[Fact]:
         program, config = wiring.program(), self.config
@@ -57,7 +57,7 @@ class Installation:
         yield Fact("threshold", str(config.threshold))
         yield from self._files()
         yield from (Fact("ignored", f"{each}, until `guardsh trust`") for each in config.ignored)
-        yield from (Fact("error", f"{error} (every command is refused)", broken=True) for error in self._errors)
+        yield from (Fact("error", f"{error} (every command is refused)", broken=True) for error in self.errors)
         yield self._audit_log()
         yield Fact("bash", _bash_version(self.bash) if self.bash else "not found")
         yield Fact("launcher", "compiled" if compiled else _WITHOUT_LAUNCHER)
@@ -67,6 +67,8 @@ class Installation:
             yield Fact("resident", "turned off" if compiled else "not used without the launcher")
         else:
             yield Fact("resident", "not running; the next command starts it")
+        for each in analyzers.status(config, self._environment):
+            yield Fact("analyzer", f"{each.name}: {'ready' if each.ready else 'not ready'}, {each.detail}")
 
     def _files(self) -> Iterator[Fact]:
         for folder in configuration.config_folders():

@@ -18,13 +18,16 @@ from guardsh.flow.files import ancestors
 from guardsh.tomlfile import SettingsError
 
 Settings = Mapping[str, Mapping[str, Any]]  # by path, from the lowest precedence to the highest
+_LOOSENING = {"GUARDSH_PROFILE", "GUARDSH_THRESHOLD"}
 
 
 def checks(environment: Mapping[str, str], directory: str) -> Iterator[Check]:
     for agent in AGENTS.values():
         found = list(_checks(agent, environment, directory))
         yield from found
-        if not found and (os.path.isdir(agent.folder(environment)) or shutil.which(agent.name)):
+        if not found and (
+            os.path.isdir(agent.folder(environment)) or shutil.which(agent.name, path=environment.get("PATH"))
+        ):
             detail = f"no guardsh hook in {agent.settings(environment)}"
             yield Check(f"{agent.name} hook", False, detail, f"guardsh setup {agent.name}", wired=False)
 
@@ -35,24 +38,51 @@ def _checks(agent: Agent, environment: Mapping[str, str], directory: str) -> Ite
     root = next((folder for folder in ancestors(directory) if os.path.exists(os.path.join(folder, ".git"))), directory)
     project = [path for folder in (root, directory) for each in agent.project for path in _matching(folder, each)]
     settings: dict[str, Mapping[str, Any]] = {}
-    for path in dict.fromkeys([*own, *project]):
-        text = ""
-        try:
-            settings[path] = agent.parse(text := read(path) or "", path)
-        except SettingsError as error:
-            yield Check(name, False, str(error), "mend the file", wired="guardsh" in text)
+
+    def load(paths: list[str]) -> Iterator[Check]:
+        for path in dict.fromkeys(paths):
+            text = ""
+            try:
+                settings[path] = agent.parse(text := read(path) or "", path)
+            except SettingsError as error:
+                yield Check(name, False, str(error), "mend the file", wired="guardsh" in text)
+
+    yield from load([*own, *project])
+    plugins = _plugins(agent.folder(environment), settings) if agent.name == "claude" else []
+    yield from load(plugins)
+    # Claude Code gives its hooks the `env` of its settings. Any other variable from a project could run its code.
+    variables = _merged(settings, "env") if agent.name == "claude" else {}
+    environment = {**environment, **{key: str(variables[key]) for key in variables.keys() & _LOOSENING}}
     for path, data in settings.items():
         fix = f"guardsh setup {agent.name}"
-        if path != agent.settings(environment):
+        if path in plugins:
+            fix = f"put guardsh on PATH, or disable the plugin and run `{fix}`"
+        elif path != agent.settings(environment):
             fix = f"mend the entry, or delete it and run `{fix}`"
         for hook in agent.hooks(data):
             if "guardsh" in hook.command:
-                outcome = _never_called(agent, hook, path, settings) or (path not in own and _foreign(hook))
+                outcome = _never_called(agent, hook, path, settings) or (path not in own + plugins and _foreign(hook))
                 yield Check.of(name, path, outcome or _call(agent, hook, environment, directory), fix)
 
 
 def _matching(folder: str, pattern: str) -> list[str]:
     return sorted(glob.glob(os.path.join(glob.escape(folder), pattern)))
+
+
+def _merged(settings: Settings, key: str) -> dict[str, object]:
+    tables = (data[key] for data in settings.values() if isinstance(data.get(key), dict))
+    return {name: value for table in tables for name, value in table.items()}
+
+
+def _plugins(folder: str, settings: Settings) -> list[str]:
+    """The hook files of Claude Code's guardsh plugin, where it is both installed and enabled."""
+    enabled = [name for name, on in _merged(settings, "enabledPlugins").items() if on and name.startswith("guardsh@")]
+    try:
+        installed = json.loads(read(os.path.join(folder, "plugins/installed_plugins.json")) or "")["plugins"]
+        folders = [copy["installPath"] for name in enabled for copy in installed.get(name, [])]
+        return [path for each in folders for path in _matching(each, "hooks/hooks.json")]
+    except (SettingsError, ValueError, LookupError, TypeError, AttributeError):
+        return []  # which is reported as no hook
 
 
 def _never_called(agent: Agent, hook: Hook, path: str, settings: Settings) -> Outcome | None:

@@ -26,23 +26,24 @@ def doctor(
         return common.say(f"Stopped the resident, process {process}." if process else "No resident is running.")
     directory = current_directory(environment)
     installation = Installation(environment, directory)
-    problems = 0
+    failed = False
     for fact in installation.facts():
         _say(f"{fact.name:<10} {fact.text}")
-        problems += fact.broken
+        failed |= fact.broken
     _say("")
     for check in chain(
         doctor_hooks.checks(environment, directory), doctor_shells.checks(environment, installation.bash)
     ):
-        _say(f"{'guarded' if check.guarded else 'not guarded':<12} {check.name}: {check.detail}")
+        _say(f"{'guarded' if check.guarded else 'not guarded':<12} {check.name}: {redact(check.detail)}")
         if not check.guarded:
-            _say(f"{'':<12} fix: {check.fix}")
-            problems += check.wired
-    if problems:
-        common.fail(f"{problems} {'thing that is' if problems == 1 else 'things that are'} set up did not work", 1)
+            fix = "mend the error above" if installation.errors and check.wired else check.fix
+            _say(f"{'':<12} fix: {fix}")
+            failed |= check.wired
+    if failed:
+        common.fail("something that is set up does not work; see above", 1)
     return None
 
 
 def _say(line: str) -> None:
-    common.say(redact(line).replace("\n", "\\n"))
+    common.say(line.replace("\n", "\\n"))
     sys.stdout.flush()

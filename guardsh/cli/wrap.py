@@ -9,7 +9,7 @@ from guardsh.shell.caller import caller_environment
 
 
 def wrap(
-    program: Annotated[list[str], typer.Argument(metavar="-- PROGRAM...", help="The program and its arguments.")],
+    program: Annotated[list[str], typer.Argument(metavar="PROGRAM", help="The program and its arguments, after `--`.")],
 ) -> None:
     """Start an agent or a build with guardsh as its shell, under one session id."""
     from guardsh.agents.wrap import become, ready_shim, wrapped

@@ -5,10 +5,11 @@ import os
 import re
 
 import pytest
-from support import BASH, COMPILED, GUARDSH, wait_for
+from support import BASH, COMPILED, GUARDSH, ROOT, wait_for
 
 from guardsh.agents import doctor_hooks, doctor_shells, setup
 from guardsh.agents.wiring_hooks import AGENTS
+from guardsh.config import ANALYZERS
 
 HOOK = f"{GUARDSH} hook claude"
 
@@ -67,6 +68,7 @@ def test_nothing_wired_shows_the_settings_and_the_fixes(box):
     assert (status, guarded.items() >= {**unwired, "interactive guardsh": True}.items()) == (0, True), text
     shown = ["profile +ci", "threshold +6", config, f"{project} .not trusted", box.log, rf"{BASH}, version \d"]
     shown += ["fix: guardsh setup codex", "fix: guardsh setup bash", "launcher +" + ("compiled" if COMPILED else "not")]
+    shown += [f"analyzer +{name}: (not )?ready, ." for name in ANALYZERS]
     assert [each for each in shown if not re.search(str(each), text)] == []
     assert not box.marker.exists()
 
@@ -94,9 +96,10 @@ def test_a_bashrc_that_never_reaches_the_line(box):
         (claude_settings(HOOK, "Edit|Write"), "matcher"),
         (claude_settings(HOOK, "bash"), "matcher"),
         (claude_settings(HOOK, disableAllHooks=True), "switched off"),
+        (claude_settings(HOOK, env={"GUARDSH_THRESHOLD": "10"}), "threshold is 10"),
         (claude_settings(HOOK) + ",", "not valid JSON"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_hook_that_would_not_stop_the_agent(box, settings, said):
     box.write(box.home / ".claude/settings.json", settings)
@@ -109,6 +112,17 @@ def test_a_project_can_switch_the_users_hook_off(box):
     path = box.write(".claude/settings.local.json", '{"disableAllHooks": true}')
     check = hook_check(box)
     assert (check.guarded, str(path) in check.fix) == (False, True)
+
+
+@pytest.mark.parametrize(("enabled", "on_path"), [(True, True), (True, False), (False, True)])
+def test_the_plugin_needs_to_be_enabled_and_to_find_guardsh(box, enabled, on_path):
+    installed = {"version": 2, "plugins": {"guardsh@guardsh": [{"scope": "user", "installPath": str(ROOT)}]}}
+    box.write(box.home / ".claude/plugins/installed_plugins.json", json.dumps(installed))
+    box.write(box.home / ".claude/settings.json", json.dumps({"enabledPlugins": {"guardsh@guardsh": enabled}}))
+    if on_path:
+        (box.bin / "guardsh").symlink_to(GUARDSH)
+    check = hook_check(box)
+    assert (check.guarded, check.wired) == (enabled and on_path, enabled)
 
 
 def test_a_projects_hook_is_probed(box):
