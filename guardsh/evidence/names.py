@@ -10,7 +10,7 @@ _TOOL_FOLDERS = lazy.pattern(
       | \.(?:svelte-kit|angular|astro|expo|docusaurus|nyc_output|hypothesis|dart_tool|stack-work|build|output|swc)
       | \.[\w-]+[_-]cache | \.ipynb_checkpoints | .+\.(?:egg-info|dSYM) | htmlcov | bower_components | DerivedData
       | CMakeFiles | cmake-build-.+ | _build | _site | \.?zig-(?:cache|out) | dist-newstyle | storybook-static
-      | playwright-report | test-results | \.pnpm-store | Pods""",
+      | playwright-report | test-results | \.pnpm-store | Pods | \.deps | \.libs | autom4te\.cache""",
     re.VERBOSE,
 )
 # Usually output, but a person may keep a database or a key in one.
@@ -24,6 +24,7 @@ _IGNORED_OUTPUT = lazy.pattern(
 )
 _OUTPUT_FILES = lazy.pattern(
     r""".+\.(?:py[co]|o|a|so|dylib|obj|class|rlib|log|log\.\d+(?:\.gz)?|tmp|temp|sw[op]|pid|sock|map|tsbuildinfo|orig|rej)
+      | .+\.(?:lo|la|Po|Plo|part|crdownload) | config\.status | stamp-h\d* | \.dirstamp
       | .+\.(?:out|err|prof|pprof|gcda|gcno|lcov|aux|toc|test|cache|lock|bak) | .*~ | \.DS_Store | Thumbs\.db
       | \.coverage.*
       | coverage\.\w+ | lcov\.info | junit.*\.xml | \.eslintcache | CMakeCache\.txt | core(?:\.\d+)? | \._.*""",

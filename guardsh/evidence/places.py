@@ -27,6 +27,7 @@ _SYSTEM = lazy.pattern(
 # Caches, and what a package manager or an installer puts back.
 _CACHES = lazy.pattern(
     r"""/etc/(?:apt/\w+\.\w+\.d|yum\.repos\.d)(?:/.*)? | /usr/local/bin/[\w.-]+
+      | (?:/usr/(?:local/)?(?:lib|share)|/opt)/(?:dotnet|android[\w-]*|jvm|swift|ghc|go|boost|hostedtoolcache)(?:/.*)?
       | /var/(?:cache/.+|lib/apt/lists(?:/.*)?|lib/(?:apt|dpkg)/lock.*|crash/.+) | (?:/var)?/run/.+\.(?:pid|lock|sock)
       | ~/(?: \.npm | \.pnpm-store | \.yarn/cache | \.bun/install/cache | \.cargo/(?:registry|git) | go/pkg
             | \.m2/repository | \.ivy2/cache | \.nuget/packages | Library/(?:Caches|Logs)

@@ -70,9 +70,14 @@ class Evidence:
                     found += self._partly_known(path, target, effect, context)
                 elif GLOB in target.marks:
                     found += self._pattern(path, effect, hidden=context.state.maybe("option dotglob"))
-                else:
+                elif not (target.mark("temp") and self._is_stray(path)):
                     paths.append(path)
         return [*found, *self._known(paths, effect)]
+
+    def _is_stray(self, path: str) -> bool:
+        """With TMPDIR unset, `"$TMPDIR/job"` is `/job`. If nothing is there, the slip costs nothing."""
+        top = "/" + posixpath.normpath(path).split("/")[1]
+        return self._places.kind(top) == "personal" and not os.path.lexists(top)
 
     def _remote(self, path: str, target: Value, effect: Effect, host: str) -> Iterator[Stake]:
         plain = posixpath.normpath(path)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from guardsh.flow import variables
 from guardsh.flow.call import Call
-from guardsh.flow.conditions import compared
+from guardsh.flow.conditions import compared, on_a_file
 from guardsh.flow.context import LEAVES, SILENT, SUCCESS, Outcome
 from guardsh.flow.expand import Expander
 from guardsh.flow.files import matching
@@ -137,7 +137,7 @@ def _test(call: Call) -> Outcome:
     arguments = call.arguments[:-1] if call.program == "[" else call.arguments
     if len(arguments) == 2 and arguments[0].text == "-v":
         Expander(call.walker, call.context).evaluate(arguments[1])
-    return SILENT._replace(settled=compared(arguments, call.context))
+    return on_a_file(arguments, call.files, call.context)._replace(settled=compared(arguments, call.context))
 
 
 BUILTINS: dict[str, Callable[[Call], Outcome]] = {

@@ -36,6 +36,7 @@ class Call:
         self.program = program_name(name.text)
         self.arguments = arguments
         self.context = context
+        self.was_read = False  # it is a script, and what it does has been judged
 
     @cached_property
     def parsed(self) -> Parsed:

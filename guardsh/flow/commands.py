@@ -34,7 +34,7 @@ def simple(walker: Walker, node: tree.Simple, context: Context) -> Outcome:
     argvs = [[value for array in choice for value in array] for choice in combinations(slots)]
     outcome = redirected(walker, node.redirects, context, partial(_assign_and_run, walker, node, argvs))
     if first in ("[", "test"):
-        return tested(node.words[1 : -1 if first == "[" else None], context)._replace(settled=outcome.settled)
+        return tested(node.words[1 : -1 if first == "[" else None], context, outcome)
     return outcome
 
 
@@ -113,6 +113,7 @@ def external(walker: Walker, argv: Sequence[Value], context: Context) -> Outcome
         argv = [*argv[:-1], argv[-1].with_text(argv[-1].text[:-1])]
     call = Call(walker, name, argv[1:], context)
     if "/" in name.text and (outcome := run_file(call)):
+        call.was_read = True
         walker.observer.invocation(call)
         return outcome
     walker.observer.invocation(call)

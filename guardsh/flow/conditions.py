@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from guardsh.flow.context import SILENT, Context, Outcome
+from guardsh.flow.files import Files
 from guardsh.flow.patterns import matches
+from guardsh.flow.state import ON
 from guardsh.flow.values import ARGUMENT, EMPTY, GLOB, NEVER, Value
 from guardsh.syntax.tree import Assignment, Parameter, Word, bare
 
 _TRUE_IF_NOT_EMPTY = {"-n", "-d", "-e", "-f", "-s", "-w"}
 
 
-def tested(words: Sequence[Word | Assignment], context: Context) -> Outcome:
+def tested(words: Sequence[Word | Assignment], context: Context, known: Outcome) -> Outcome:
     """After `[ -n "$X" ] &&`, X is not empty, so `rm -rf "$X"/*` there cannot be the root."""
     groups: list[list[Word | Assignment]] = [[]]
     joiners = set()
@@ -22,7 +24,7 @@ def tested(words: Sequence[Word | Assignment], context: Context) -> Outcome:
             groups.append([])
         else:
             groups[-1].append(word)
-    ok, failed = {}, {}
+    ok, failed = dict(known.ok or {}), dict(known.failed or {})
     for group in groups:
         name, true_if_set = _emptiness_test(group)
         if name:
@@ -31,7 +33,17 @@ def tested(words: Sequence[Word | Assignment], context: Context) -> Outcome:
                 ok[name] = filled
             elif not true_if_set and joiners <= {False}:
                 failed[name] = filled
-    return SILENT._replace(ok=ok, failed=failed)
+    return SILENT._replace(ok=ok, failed=failed, settled=known.settled)
+
+
+def on_a_file(arguments: Sequence[Value], files: Files, context: Context) -> Outcome:
+    """After `[ -f .env ] ||` there is no such file, so writing one there replaces nothing."""
+    words = [value.text for value in arguments[:-1]]
+    if words[-1:] not in (["-e"], ["-f"], ["-s"], ["-r"]) or words[:-1] not in ([], ["!"]) or not arguments[-1].known:
+        return SILENT
+    keys = files.keys(arguments[-1], context)
+    absent = {"absent " + keys[0]: ON} if len(keys) == 1 else {}
+    return SILENT._replace(ok=absent) if words[0] == "!" else SILENT._replace(failed=absent)
 
 
 def _emptiness_test(words: list[Word | Assignment]) -> tuple[str, bool]:

@@ -83,7 +83,18 @@ LEAVES = Outcome((EMPTY,), None, None)
 
 # What rules can match besides invocations. docs/rules.md describes each.
 FILE_EFFECTS = ("delete", "overwrite", "write", "move", "mirror", "permit")
-EFFECTS = (*FILE_EFFECTS, "send", "print", "execute", "assign", "query", "credential", "fork-bomb", "reverse-shell")
+EFFECTS = (
+    *FILE_EFFECTS,
+    "stage",
+    "send",
+    "print",
+    "execute",
+    "assign",
+    "query",
+    "credential",
+    "fork-bomb",
+    "reverse-shell",
+)
 
 
 class Effect(NamedTuple):

@@ -61,7 +61,8 @@ def _act(call: Call, behaviour: Behaviour, operands: list[Value]) -> Outcome | N
     output = _output(call, behaviour.output, inputs, host)
     for key, (kind, recursive) in _FILE_EFFECTS.items():
         if key in behaviour.selectors:
-            call.effect(kind, *select(key), content=output, recursive=recursive)
+            in_place = key == "overwrites" and select(key) == select("reads")  # as in `sort -o FILE FILE`
+            call.effect("write" if in_place else kind, *select(key), content=output, recursive=recursive)
     for folder in select("creates"):
         call.files.make(folder, call.context)
     for path in select("executes"):

@@ -27,6 +27,7 @@ from guardsh.flow.values import (
     UNKNOWN,
     Array,
     Choices,
+    Mark,
     Value,
     combinations,
     joined,
@@ -256,7 +257,8 @@ def _spread(part: Parameter, array: Array) -> _Pieces:
         return [piece for value in array for piece in (None, _Piece(value, False, True))][1:]
     if part.name == "@" or (part.subscript and part.subscript[0] == Text("@", True)):
         return [piece for value in array for piece in (None, _Piece(value, True))][1:]
-    unset = Value("", frozenset(filter(None, [token_mark(part.name)])))  # it may well be set where the command runs
+    temp = Mark("temp") if part.name.endswith(("TMP", "TEMP", "TMPDIR", "TMP_DIR", "TEMP_DIR")) else None
+    unset = Value("", frozenset(filter(None, [token_mark(part.name), temp])))  # it may be set where the command runs
     return [_Piece(joined(array, " ") if array else unset, True)]
 
 

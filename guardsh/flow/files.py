@@ -162,7 +162,8 @@ class Files:
         elif key.startswith("/") and os.path.islink(key):
             names.append(os.path.realpath(key))
         if found := source.mark("found"):
-            names += [word for word in found.data if not word.startswith("-")]
+            patterns = [word for word in found.data if not word.startswith("-")]
+            names += [*patterns, *(word.replace("*", "key") for word in patterns)]  # `*.pem` takes in `key.pem`
         marks = [mark for name in names if (mark := secret_mark(name, shown))]
         if key == self.home:
             marks.append(Mark("secret", "the home folder"))

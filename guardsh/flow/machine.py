@@ -193,7 +193,9 @@ class Machine(ABC):
             return
         # `sed ... FILE > tmp && mv tmp FILE` changes the file as an editor would, and loses no more.
         edits = effect.kind == "overwrite" and all(
-            Mark("edit", key) in effect.content.marks for target in targets for key in self.files.keys(target, context)
+            Mark("edit", key) in effect.content.marks or context.state.surely("absent " + key)
+            for target in targets
+            for key in self.files.keys(target, context)
         )
         self.observer.effect(effect._replace(kind="write" if edits else effect.kind, targets=targets), context)
         for target in targets:

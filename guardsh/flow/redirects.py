@@ -51,7 +51,7 @@ def redirected(
     outcome = body(context._replace(stdin=stdin, captured=bool(stdout) if "1" in opened else context.captured))
     output = joined(outcome.output, "\n")
     if stdout and not any(targets is opened["1"] for _, targets in writes):
-        writes.append(("write", stdout))
+        writes.append(("write", opened["1"]))
     for kind, targets in writes:
         content = output if targets is opened.get("1") else derived([])
         walker.effect(Effect(kind, tuple(targets), content), context)

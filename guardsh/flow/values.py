@@ -24,7 +24,8 @@ class Mark(NamedTuple):
     `detail` names the source. `from`, it was made from the file `detail`; `edit`, and has been saved elsewhere since.
     Shapes: `glob`, the text is a pattern; `file`, it is the content of the file `detail`; `found`, it is any path
     that find(1) gives under `detail` for the expression in `data`; `argument`, it came from a positional parameter;
-    `never`, bash stops or branches away before it would use this value; `inherited`, it is guardsh's own input.
+    `never`, bash stops or branches away before it would use this value; `inherited`, it is guardsh's own input;
+    `temp`, part of it is an unset variable that is named like a temp folder.
     """
 
     kind: str

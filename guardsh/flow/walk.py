@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 
 from guardsh.flow import commands
-from guardsh.flow.conditions import compared, is_settled, tested
+from guardsh.flow.conditions import compared, is_settled, on_a_file, tested
 from guardsh.flow.context import LEAVES, SILENT, SUCCESS, Context, Outcome
 from guardsh.flow.expand import Expander
 from guardsh.flow.machine import Machine
@@ -169,8 +169,9 @@ class Walker(Machine):
         if any(slot[0].text in ("-eq", "-ne", "-lt", "-le", "-gt", "-ge", "-v") for slot in slots):
             for value in (value for slot in slots for value in slot):
                 expander.evaluate(value)
-        settled = compared([slot[0] for slot in slots], context) if all(len(slot) == 1 for slot in slots) else None
-        return tested(node.words, context)._replace(settled=settled)
+        values = [slot[0] for slot in slots] if all(len(slot) == 1 for slot in slots) else []
+        known = on_a_file(values, self.files, context)._replace(settled=compared(values, context))
+        return tested(node.words, context, known)
 
     def _while(self, node: tree.While, context: Context) -> Outcome:
         self.walk(node.condition, context._replace(tested=True))

@@ -38,8 +38,12 @@ _MODELS = {
     "batches.fd": "fd fdfind",
     "batches.xargs": "xargs",
     "batches.parallel": "parallel",
+    "system.crontab": "crontab",
+    "system.docker": "docker podman nerdctl",
+    "system.ssh_keygen": "ssh-keygen",
     "git.git": "git",
-    "interpreters.interpreter": "python pypy node nodejs deno perl ruby php lua pwsh osascript awk mawk nawk",
+    "interpreters.interpreter": "python pypy node nodejs tsx ts-node deno perl ruby php lua pwsh osascript"
+    " awk mawk nawk",
     ".tasks.make.make": "make",
     ".tasks.just.just": "just",
     ".tasks.packages.manager": "npm pnpm yarn yarnpkg bun",

@@ -11,8 +11,9 @@ from guardsh import lazy
 from guardsh.evidence.repository import find_root, read_alias
 from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Outcome
+from guardsh.flow.files import within
 from guardsh.flow.state import CWD
-from guardsh.flow.values import HOLE, Value, joined
+from guardsh.flow.values import HOLE, Value
 
 _RUNS_A_COMMAND = lazy.pattern(
     r"""(?ix) core\.(?:sshcommand|pager|editor|fsmonitor|askpass|gitproxy) | sequence\.editor | pager\..+ | gpg\.program
@@ -56,6 +57,8 @@ def git(call: Call) -> Outcome | None:
         if verb.text in ("rev-parse", "stash", "commit", "add")
         else []
     )
+    if verb.text == "add":
+        _stage(call, operands, context)
     match verb.text:
         case "rev-parse" if parsed.has("--show-toplevel") and not context.host:
             return Outcome(tuple(Value((root or HOLE) + "\n") for root in roots))
@@ -69,14 +72,26 @@ def git(call: Call) -> Outcome | None:
         case "stash" | "commit" | "add" if len(roots) == 1 and roots[0]:
             _note_saved(call, verb.text, operands, call.files.saved.setdefault(roots[0], set()))
         case "submodule" | "bisect" if len(operands) > 1 and operands[0].text in ("foreach", "run"):
-            script = joined(call.arguments[parsed.positions[2] :], " ")
-            return call.shell(script, context=call.child(directory=Value(HOLE)) if verb.text == "submodule" else None)
+            words = call.arguments[parsed.positions[2] :]
+            inner = call.child(directory=Value(HOLE)) if verb.text == "submodule" else None
+            return call.run(words, inner) if words[1:] else call.shell(words[0], context=inner)
+        case "mv" if parsed.has("-f") and not parsed.has("-n") and not call.parsed.has("--directory"):
+            call.run([Value("mv"), Value("--"), *operands])
         case "config" if len(operands) > 1 and operands[-2].text.startswith("alias."):
             call.files.git_aliases[operands[-2].text.lower()] = operands[-1]
         case "rebase":
             for script in parsed.values("--exec"):
                 call.shell(script)
     return None
+
+
+def _stage(call: Call, operands: list[Value], context: Context) -> None:
+    """Files that this command wrote, so that a secret is not committed under a harmless name."""
+    named = operands or ([Value(".")] if call.parsed.has("--all") else [])
+    folders = [key for each in named for key in call.files.keys(each, context)]
+    for path, content in list(call.files.written.items()):
+        if content.origins and any(within(path, folder) for folder in folders):
+            call.effect("stage", Value(call.files.shown(path)), content=content)
 
 
 def _note_saved(call: Call, verb: str, operands: list[Value], saved: set[str]) -> None:

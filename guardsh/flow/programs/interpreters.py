@@ -15,7 +15,7 @@ from guardsh.touched import INTERPRET
 
 _LANGUAGES = {
     **dict.fromkeys(("python", "pypy"), "python"),
-    **dict.fromkeys(("node", "nodejs", "deno", "bun"), "node"),
+    **dict.fromkeys(("node", "nodejs", "tsx", "ts-node", "deno", "bun"), "node"),
     **dict.fromkeys(("awk", "mawk", "nawk"), "awk"),
     **{name: name for name in ("perl", "ruby", "php")},
 }

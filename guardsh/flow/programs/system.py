@@ -1,0 +1,39 @@
+"""Programs whose effect depends on what they printed earlier, or on a default that no argument names."""
+
+from guardsh.flow.call import Call
+from guardsh.flow.context import Outcome
+from guardsh.flow.values import HOLE, UNKNOWN, Mark, Value
+
+_OLD_JOBS = Mark("from", "the crontab")
+
+
+def crontab(call: Call) -> Outcome | None:
+    """The new table is written to `-`. It starts with an unknown line only if it was made from the old one."""
+    parsed = call.parsed
+    if parsed.has("-l"):
+        return Outcome((UNKNOWN.marked(_OLD_JOBS),))
+    if not (parsed.rehearsal or any(map(parsed.has, ("-r", "-e", "-T", "-n", "-V")))):
+        table = call.load(parsed.operands[0] if parsed.operands else Value("-"))
+        kept = _OLD_JOBS in call.read(parsed.operands[0] if parsed.operands else Value("-")).marks
+        call.effect("write", Value("-"), content=table.with_text(f"{HOLE}\n{table.text}" if kept else table.shown))
+    return None
+
+
+def docker(call: Call) -> Outcome | None:
+    """`id=$(docker run -d ...)` names one new container, unlike the list in `$(docker ps -q)`."""
+    verbs = [value.text for value in call.parsed.operands[:2] if value.text != "container"][:1]
+    detached = call.parsed.has("-d") or call.parsed.has("--detach")
+    return (
+        Outcome((Value(f"the-new-container-{HOLE}\n"),))
+        if verbs == ["create"] or (verbs == ["run"] and detached)
+        else None
+    )
+
+
+def ssh_keygen(call: Call) -> Outcome | None:
+    """With no `-f` it asks before replacing the default key, unless a pipe answers for the user."""
+    parsed = call.parsed
+    if not parsed.has("-f") and not call.context.stdin.mark("inherited") and (kind := parsed.value("-t")):
+        for home in call.context.state.scalars("HOME"):
+            call.effect("overwrite", Value(f"{home.text}/.ssh/id_{kind.text}"))
+    return None
