@@ -1,17 +1,20 @@
 """The configuration layers, from the built-in defaults up to the environment."""
 
 import os
+import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from guardsh import folders, trust
 from guardsh.accepted import Acceptance
 from guardsh.flow.files import ancestors, within
+from guardsh.result import SURFACES
 from guardsh.tomlfile import SettingsError, Table, read_text, suggestion
 
 PROJECT_FILE = ".guardsh.toml"
 PROFILES = ("observe", "dev", "agent", "ci", "strict")  # from the loosest to the tightest
 AGENT_MARKERS = ("CLAUDE_CODE_CHILD_SESSION", "CURSOR_AGENT", "GEMINI_CLI", "CODEX_THREAD_ID", "AGENT_SESSION_ID")
+ANALYZERS = tuple(SURFACES)
 
 _KEYS: dict[str, type] = {
     "profile": str,
@@ -21,10 +24,12 @@ _KEYS: dict[str, type] = {
     "audit_max_bytes": int,
     "bash": str,
     "resident": bool,
+    "offline": bool,
+    "analyzers": dict,
     "allowed_commands": list,
     "allowed_directories": list,
 }
-_VARIABLES = ("profile", "threshold", "audit_log", "bash", "resident")
+_VARIABLES = ("profile", "threshold", "audit_log", "bash", "resident", "offline")
 _SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
 _ALLOWED_COMMANDS = (
     *("basename", "cat", "cmp", "comm", "cut", "date", "df", "diff", "dirname", "du", "echo", "file", "find", "grep"),
@@ -52,6 +57,22 @@ _ALLOWED_COMMANDS = (
 )
 
 
+class Analyzers(NamedTuple):
+    """The `[analyzers]` table. None is on until `defaults` turns it on."""
+
+    enabled: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+    when_missing: str = "ask"
+    timeout: int = 20
+    guarddog_sandbox: bool = True
+    sh_guard_python: str = ""
+    scores: Mapping[str, Mapping[str, int]] = {}
+
+    @property
+    def in_use(self) -> list[str]:
+        return [name for name in ANALYZERS if name in self.enabled or name in self.required]
+
+
 class Config(NamedTuple):
     profile: str
     audit_log: str
@@ -63,6 +84,8 @@ class Config(NamedTuple):
     allowed_commands: tuple[str, ...] = _ALLOWED_COMMANDS
     allowed_directories: tuple[str, ...] = ()
     accept: tuple[Acceptance, ...] = ()
+    offline: bool = False
+    analyzers: Analyzers = Analyzers()
     hurried: bool = False  # not a setting: the resident is scanning, so slow work must raise NoTimeError
     ignored: tuple[str, ...] = ()  # what an untrusted project's file asked for in vain
 
@@ -70,6 +93,18 @@ class Config(NamedTuple):
 def config_folders() -> list[str]:
     """The system's folder, then the user's."""
     return [folders.site_config(), folders.user_config()]
+
+
+def cache_home(environment: Mapping[str, str]) -> str:
+    """As platformdirs has it, but for this environment rather than the process's own."""
+    home = environment.get("HOME") or os.path.expanduser("~")
+    usual = os.path.join(home, "Library/Caches" if sys.platform == "darwin" else ".cache")
+    named = environment.get("XDG_CACHE_HOME", "")
+    return named if named.startswith("/") else usual
+
+
+def cache_folder(environment: Mapping[str, str]) -> str:
+    return os.path.join(cache_home(environment), "guardsh", "analyzers")
 
 
 def rule_folders() -> list[str]:
@@ -92,7 +127,8 @@ def defaults(environment: Mapping[str, str]) -> Config:
         profile = "agent"
     else:
         profile = "dev" if environment.get("CI", "").lower() in ("", "0", "false") else "ci"
-    return Config(profile, os.path.join(folders.user_state(), "audit.jsonl"))
+    analyzers = Analyzers(tuple(name for name in ANALYZERS if name != "sh-guard"))
+    return Config(profile, os.path.join(folders.user_state(), "audit.jsonl"), analyzers=analyzers)
 
 
 def load(environment: Mapping[str, str], directory: str, errors: list[SettingsError] | None = None) -> Config:
@@ -110,7 +146,7 @@ def load(environment: Mapping[str, str], directory: str, errors: list[SettingsEr
             if is_project and not trust.is_trusted(path, text):
                 config = _tightened(config, settings, path)
             else:
-                config = config._replace(**settings | {"accept": config.accept + settings.get("accept", ())})
+                config = _merged(config, settings)
         except SettingsError as error:
             if errors is None:
                 raise
@@ -137,10 +173,29 @@ def parse(text: str, path: str) -> dict[str, Any]:
                 os.path.join(os.path.dirname(os.path.abspath(path)), os.path.expanduser(each)) for each in texts
             )
         settings[key] = texts if _KEYS[key] is list else texts[0]
+    if "analyzers" in settings:
+        from guardsh.analyzers import settings as analyzers
+
+        settings["analyzers"] = analyzers.parse(table.table("analyzers"))
     return settings
 
 
+def _merged(config: Config, settings: dict[str, Any]) -> Config:
+    if "analyzers" in settings:
+        from guardsh.analyzers import settings as analyzers
+
+        settings = settings | {"analyzers": analyzers.merged(config.analyzers, settings["analyzers"])}
+    return config._replace(**settings | {"accept": config.accept + settings.get("accept", ())})
+
+
 def _tightened(config: Config, settings: dict[str, Any], path: str) -> Config:
+    if "analyzers" in settings:
+        from guardsh.analyzers import settings as analyzers
+
+        tightest, in_vain = analyzers.tightened(config.analyzers, settings["analyzers"])
+        config = config._replace(analyzers=tightest)
+        others = {key: value for key, value in settings.items() if key != "analyzers"}
+        settings = others | dict.fromkeys(f"analyzers.{key}" for key in in_vain)
     tops = [os.path.realpath(each) for each in config.allowed_directories or [os.path.dirname(path)]]
     inside = [
         any(within(os.path.realpath(each), top) for top in tops) for each in settings.get("allowed_directories", ())

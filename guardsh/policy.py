@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from guardsh.config import Config
-from guardsh.result import ALLOW, BLOCK, REQUIRE_APPROVAL, STRICT, Finding, NotAnalyzed, Result
+from guardsh.result import ALLOW, BLOCK, REQUIRE_APPROVAL, REQUIRED, STRICT, Finding, NotAnalyzed, Result
 
 
 def decide(
@@ -16,9 +16,11 @@ def decide(
     if unreadable:  # what could not be read may be anything, so it is never shown as safe
         score = max(score, 7)
     off_limits = any(finding.analyzer == STRICT for finding in ranked)
+    lacking = any(finding.rule == REQUIRED and finding.score >= config.threshold for finding in ranked)
+    barred = lacking and config.analyzers.when_missing == "block"
     if config.profile == "observe" or (score < config.threshold and not unreadable and not off_limits):
         action = ALLOW
-    elif config.profile in ("ci", "strict") or (config.profile == "agent" and score == 10):
+    elif config.profile in ("ci", "strict") or (config.profile == "agent" and score == 10) or barred:
         action = BLOCK
     else:
         action = REQUIRE_APPROVAL

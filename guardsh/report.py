@@ -36,8 +36,8 @@ def _escaped(char: str, unicode: bool) -> str:
 
 
 def heading(result: Result, *, unicode: bool) -> str:
-    dash = mark("dash", unicode=unicode)
-    return f"{mark(result.band, unicode=unicode)} {result.score}/10 {result.band.upper()} {dash} guardsh [bash]"
+    name = f"{mark('dash', unicode=unicode)} guardsh [{', '.join(result.surfaces)}]"
+    return f"{mark(result.band, unicode=unicode)} {result.score}/10 {result.band.upper()} {name}"
 
 
 def shown_findings(result: Result) -> list[Finding]:

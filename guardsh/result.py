@@ -9,6 +9,16 @@ CATEGORIES = (
     *("obfuscation", "injection", "dependency", "self-protection", "info"),
 )
 ALLOW, REQUIRE_APPROVAL, BLOCK = "allow", "require_approval", "block"
+REQUIRED = "analyzer.required"  # the rule of the finding that a required analyzer left a gap
+# The outside analyzers, each with the surface that it looks at.
+SURFACES = {
+    "sh-guard": "bash",
+    "bandit": "python",
+    "typosquat": "deps",
+    "guarddog": "deps",
+    "osv-scanner": "deps",
+    "detect-secrets": "secrets",
+}
 
 
 def band_of(score: int) -> str:
@@ -84,6 +94,12 @@ class Result(NamedTuple):
     findings: tuple[Finding, ...]
     not_analyzed: tuple[NotAnalyzed, ...]
     unreadable: bool
+    analyzers: tuple[str, ...] = ()  # the outside ones that had something to look at
+
+    @property
+    def surfaces(self) -> list[str]:
+        used = {*self.analyzers, *(each.analyzer for each in self.findings), *(each[0] for each in self.not_analyzed)}
+        return list(dict.fromkeys(["bash", *(surface for name, surface in SURFACES.items() if name in used)]))
 
     @property
     def band(self) -> str:

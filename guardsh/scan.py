@@ -19,11 +19,12 @@ from guardsh.flow.values import INHERITED, Choices, Value
 from guardsh.flow.walk import Walker
 from guardsh.limits import TOO_DEEP, LimitError, interrupted_when_late
 from guardsh.redact import credentials
-from guardsh.result import ALLOW, BUILTIN, NotAnalyzed, Request, Result
+from guardsh.result import ALLOW, BLOCK, BUILTIN, Finding, NotAnalyzed, Request, Result
 from guardsh.rules.book import Rulebook
 from guardsh.rules.judge import Judge
 from guardsh.session import Session
 from guardsh.syntax.arguments import parse_arguments
+from guardsh.touched import Touched
 
 
 def current_directory(environment: Mapping[str, str]) -> str:
@@ -53,6 +54,8 @@ class Scanner:
         live: Callable[[Walker, str], Choices] | None = None,
     ) -> None:
         self._config = config
+        self._environment = environment
+        self._directory = directory
         self._arguments = arguments
         home = environment.get("HOME") or os.path.expanduser("~")
         files = Files(os.path.normpath(home))
@@ -68,8 +71,13 @@ class Scanner:
         self._state = self.walker.first_state(environment, directory, live and partial(live, self.walker))
         self._started = live is not None
 
-    def scan(self, request: Request, *, file: str = "", more_follows: bool = False) -> Result:
-        """Never raises and never runs anything. `file` names the script that the command was read from."""
+    def scan(
+        self, request: Request, *, file: str = "", more_follows: bool = False, touched: Touched | None = None
+    ) -> Result:
+        """Never raises, and runs nothing of the command's. `file` names the script that the command was read from.
+
+        `touched` is for the outside analyzers, in place of what the walk finds.
+        """
         judge, walker = self.judge, self.walker
         judge.reset()
         walker.reset()
@@ -94,16 +102,30 @@ class Scanner:
             failure = f"internal error: {describe_crash(error)}"
         notes = {NotAnalyzed(BUILTIN, failure): True, **judge.notes} if failure else judge.notes
         findings = [*judge.findings.values(), *(self._warden.findings.values() if self._warden else ())]
-        result = policy.decide(
+        result = self._decide(request, findings, notes)
+        touched, in_use = touched or judge.touched, self._config.analyzers.in_use
+        if "sh-guard" in in_use or (in_use and (touched.steps or touched.writes)):
+            from guardsh.analyzers.engine import examine
+            from guardsh.analyzers.run import Run
+
+            # A command that can never run must not get to contact an index of its own choosing either.
+            run = Run(self._config, self._environment, self._directory, blocked=result.action == BLOCK)
+            report = examine(request.command, touched, walker.files, run)
+            result = self._decide(request, [*findings, *report.findings], notes | dict.fromkeys(report.notes, False))
+            result = result._replace(analyzers=report.analyzers)
+        if session:
+            session.remember(walker.files.written, will_run=result.action == ALLOW)
+        return result
+
+    def _decide(self, request: Request, findings: Sequence[Finding], notes: Mapping[NotAnalyzed, bool]) -> Result:
+        """A note's value says whether the text was unreadable."""
+        return policy.decide(
             accepted.applied(self._config.accept, findings, request.command),
             sorted(notes, key=lambda note: not notes[note]),
             self._config,
             unreadable=any(notes.values()),
             production=(request.execution_context or "").lower() == "production",
         )
-        if session:
-            session.remember(walker.files.written, will_run=result.action == ALLOW)
-        return result
 
     def _walk(self, request: Request, file: str, more_follows: bool) -> None:
         walker, text = self.walker, request.command
@@ -135,6 +157,7 @@ class Scanner:
 
 def _own_paths(config: Config, environment: Mapping[str, str]) -> list[str]:
     paths = [*configuration.config_folders(), folders.user_state(), config.audit_log]
+    paths.append(configuration.cache_folder(environment))  # a planted answer would pass for an analyzer's
     package = os.path.dirname(os.path.abspath(__file__))
     paths += [package] if os.path.isdir(os.path.join(package, "rules.d")) else []  # installed, not a checkout
     return [

@@ -57,6 +57,7 @@ class Box:
             "PATH": f"{self.bin}:{os.defpath}",
             "LANG": "C.UTF-8",
             "TERM": "xterm",
+            "GUARDSH_OFFLINE": "1",
             "XDG_CONFIG_HOME": str(self.config.parent),
             "XDG_CONFIG_DIRS": str(folder / "system"),
             "XDG_STATE_HOME": str(self.log.parent.parent),

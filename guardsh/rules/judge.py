@@ -20,6 +20,8 @@ from guardsh.result import BUILTIN, Finding, NotAnalyzed
 from guardsh.rules.book import Rulebook
 from guardsh.rules.conditions import search
 from guardsh.rules.format import Rule
+from guardsh.rules.scratch import Scratch
+from guardsh.touched import INTERPRET, Touched
 
 _MAX_PER_RULE = 20
 _MAX_NOTES = 20
@@ -45,6 +47,8 @@ class Judge:
         self.notes: dict[NotAnalyzed, bool] = {}  # True where the text was unreadable
         self.steps: list[tuple[Call | Effect, Context, list[Finding]]] = []
         self._counts: Counter[tuple[str, int]] = Counter()
+        self.touched = Touched()
+        self._scratch = Scratch()
         self.evidence.reset()
 
     @cached_property
@@ -56,18 +60,27 @@ class Judge:
             self.notes[NotAnalyzed(BUILTIN, redact(reason))] = unreadable
 
     def invocation(self, call: Call) -> None:
+        self.touched.invocation(call)
         if self.explaining:
             self.steps.append((call, call.context, []))
-        rules = self._book.program(call.program).rules
+        # What a script does has been seen, so its arguments need not be guessed at.
+        rules = self._book.program(call.program).rules if self._book.names(call.program) or not call.was_read else []
+        if rules or call.program.startswith("create"):
+            self._scratch.hear(call)
         for rule in rules if rules and not call.parsed.rehearsal else ():
             operands = rule.match.operands(call.parsed)
             if operands is None:
                 continue
             fields = {"program": call.program, "operands": " ".join(value.shown for value in operands[:8])}
+            if _DORMANT_SCORE < rule.score < 10 and not rule.loses and self._scratch.was_created(call):
+                rule = rule._replace(score=_DORMANT_SCORE, message=rule.message + ", just created by this command")
             for loss in self.evidence.git_losses(rule.loses, call, operands) if rule.loses else [""]:
                 self._report(rule, {**fields, "loss": loss}, call.context)
 
     def effect(self, effect: Effect, context: Context) -> None:
+        self.touched.effect(effect, context, self.evidence.files)
+        if effect.kind == INTERPRET:
+            return
         if self.explaining:
             self.steps.append((effect, context, []))
         if effect.kind in ("write", "overwrite") and all(each.text == os.devnull for each in effect.targets):

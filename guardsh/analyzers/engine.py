@@ -1,0 +1,153 @@
+"""Runs the analyzers side by side, under one deadline, and merges what they say."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from guardsh import analyzers
+from guardsh.analyzers.gather import gather
+from guardsh.analyzers.run import GapError, Run, Task
+from guardsh.analyzers.subjects import Subjects
+from guardsh.crash import describe_crash
+from guardsh.flow.files import Files
+from guardsh.limits import NoTimeError
+from guardsh.redact import redact
+from guardsh.result import REQUIRED, Finding, NotAnalyzed
+from guardsh.touched import Touched
+
+_WORKERS = 6
+_GRACE_SECONDS = 0.2  # for a worker to end its process once the deadline has passed
+_MAX_FINDINGS = 50
+_MAX_NOTES = 5
+_MAX_SUBJECTS = 3
+
+
+class Report(NamedTuple):
+    findings: list[Finding]
+    notes: list[NotAnalyzed]
+    analyzers: tuple[str, ...]  # those that had something to look at
+
+
+class _Job:
+    def __init__(self, analyzer: str, task: Task) -> None:
+        self.analyzer = analyzer
+        self.task = task
+        self.results: list[Finding | NotAnalyzed] = []
+        self.done = False
+
+    def attempt(self) -> None:
+        """What was found before a failure is kept."""
+        self.results = []
+        try:
+            for result in self.task.work():
+                self.results.append(result)
+        except Exception as error:  # a fault in an adapter, or an answer of a new shape, is never "no findings"
+            self.results.append(NotAnalyzed(self.analyzer, _reason(error)))
+        self.done = True
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, GapError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'a temporary file'}: {error.strerror}; correct that and try again"
+    return f"internal error: {describe_crash(error)}; check its version with `guardsh doctor`"
+
+
+def examine(command: str, touched: Touched, files: Files, run: Run) -> Report:
+    """Raises only NoTimeError, when the resident is scanning and the cache is not enough."""
+    with run:
+        subjects, in_use = Subjects(command, files), run.settings.in_use
+        jobs: list[_Job] = []
+        try:
+            gather(touched, subjects, run)
+            for name in in_use:
+                jobs += [_Job(name, task) for task in analyzers.load(name).tasks(subjects, run)]
+        except Exception as error:
+            subjects.gaps += [NotAnalyzed(name, _reason(error)) for name in in_use]
+        waiting = list(_uncached(jobs, run))
+        if waiting:
+            _side_by_side(waiting, run)
+        results = [(job, each) for job in jobs for each in _results(job, run)]
+    gaps = [(job.task.subject, each) for job, each in results if isinstance(each, NotAnalyzed)]
+    notes = list(_merged([*gaps, *(("", gap) for gap in subjects.gaps if gap.analyzer in in_use)]))
+    findings = _worst(each for _, each in results if isinstance(each, Finding) and each.score)
+    for name in dict.fromkeys(note.analyzer for note in notes if note.analyzer in run.settings.required):
+        message, score = f"{name} is required, and did not analyze all of this", max(7, run.threshold)
+        findings.append(Finding(name, REQUIRED, "info", score, message, None, (0, len(command))))
+    return Report(findings, notes, tuple(dict.fromkeys(job.analyzer for job in jobs)))
+
+
+def _uncached(jobs: Iterable[_Job], run: Run) -> Iterator[_Job]:
+    """Finishes each job that the cache can answer, so that a repeated check starts no thread."""
+    hurried, run.hurried = run.hurried, True
+    for job in jobs:
+        try:
+            job.attempt()
+        except NoTimeError:
+            if hurried:
+                raise
+            yield job
+    run.hurried = hurried
+
+
+def _results(job: _Job, run: Run) -> list[Finding | NotAnalyzed]:
+    return job.results if job.done else [*job.results, NotAnalyzed(job.analyzer, run.too_slow)]
+
+
+def _side_by_side(jobs: Sequence[_Job], run: Run) -> None:
+    import threading
+
+    from guardsh.analyzers.progress import Progress
+
+    # Each analyzer's first job comes before any second one, so that many packages cannot use up the others' time.
+    turns: Counter[str] = Counter()
+    order = []
+    for job in jobs:
+        turns[job.analyzer] += 1
+        order.append(turns[job.analyzer])
+    queue = iter([jobs[index] for index in sorted(range(len(jobs)), key=order.__getitem__)])
+
+    def work() -> None:
+        for job in queue:
+            job.attempt()
+
+    count = min(len(jobs), _WORKERS, (os.cpu_count() or 1) + 2)
+    workers = [threading.Thread(target=work, daemon=True) for _ in range(count)]
+    for worker in workers:
+        worker.start()
+    with Progress(run.environment) as progress:
+        for worker in workers:
+            while worker.is_alive() and run.budget.remaining() > -_GRACE_SECONDS:
+                worker.join(0.1)
+                progress.show([job.analyzer for job in jobs if not job.done], len(jobs))
+
+
+def _worst(findings: Iterable[Finding]) -> list[Finding]:
+    counts: Counter[str] = Counter()
+    kept = []
+    for finding in sorted(dict.fromkeys(findings), key=lambda each: -each.score):
+        counts[finding.analyzer] += 1
+        if counts[finding.analyzer] <= _MAX_FINDINGS:
+            kept.append(finding._replace(message=redact(finding.message)))
+    return kept
+
+
+def _merged(gaps: Iterable[tuple[str, NotAnalyzed]]) -> Iterator[NotAnalyzed]:
+    """One line for each reason, which names what it applies to."""
+    subjects: dict[NotAnalyzed, dict[str, None]] = defaultdict(dict)
+    for subject, gap in gaps:
+        subjects[gap][subject] = None
+    counts: Counter[str] = Counter()
+    for gap, names in subjects.items():
+        listed = list(filter(None, names))
+        more = f" and {len(listed) - _MAX_SUBJECTS} more" if len(listed) > _MAX_SUBJECTS else ""
+        reason = f"for {', '.join(listed[:_MAX_SUBJECTS])}{more}: {gap.reason}" if listed else gap.reason
+        counts[gap.analyzer] += 1
+        if counts[gap.analyzer] <= _MAX_NOTES:
+            yield gap._replace(reason=redact(reason))
+    for name in (name for name, count in counts.items() if count > _MAX_NOTES):
+        yield NotAnalyzed(name, f"{counts[name] - _MAX_NOTES} more gaps are not listed; scan a part at a time")

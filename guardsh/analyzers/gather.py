@@ -1,0 +1,50 @@
+"""From what a walk touched to the subjects of the analyzers."""
+
+import os
+
+from guardsh.analyzers.disk import Disk, plain
+from guardsh.analyzers.installs import Installs
+from guardsh.analyzers.run import Run
+from guardsh.analyzers.staged import staging_of
+from guardsh.analyzers.subjects import Subjects, Text
+from guardsh.flow.values import HOLE
+from guardsh.touched import Touched, Write
+
+_BLANK = "_"  # stands for what is known only at run time: it is valid as a name and inside a string
+
+
+def gather(touched: Touched, subjects: Subjects, run: Run) -> None:
+    disk = Disk(subjects.files, run)
+    installs = Installs(subjects, disk)
+    for write in touched.writes:
+        content = _content(write, disk)
+        if write.path:
+            subjects.written.append(content)
+            disk.pending[write.path] = content.text
+        if not write.path or write.path.endswith((".py", ".pyw")) or "python" in _interpreter(content.text):
+            subjects.python.append(content)
+    for write, content in zip((each for each in touched.writes if each.path), subjects.written, strict=True):
+        installs.manifests.written(write.path, content)
+    for step in touched.steps:
+        if step.program != "git":
+            installs.add(step)
+        elif staging := staging_of(step):
+            subjects.stagings.append(staging)
+    subjects.pending = disk.pending
+    subjects.packages = list(
+        {(*each[:3], repr(each.installer), each.familiar): each for each in subjects.packages}.values()
+    )
+    subjects.lockfiles = list(dict.fromkeys(subjects.lockfiles))
+    subjects.stagings = list(dict.fromkeys(subjects.stagings))
+
+
+def _content(write: Write, disk: Disk) -> Text:
+    before = (disk.stored(write.path) or "") if write.before is None else plain(write.before)
+    text = plain("".join(write.pieces)).replace(HOLE, _BLANK)
+    name = write.path and disk.shown(write.path).replace(HOLE, "…")
+    return Text(name, before + text if write.append else text, before, write.span)
+
+
+def _interpreter(text: str) -> str:
+    words = text.partition("\n")[0].split() if text.startswith("#!") else []
+    return " ".join(map(os.path.basename, words))

@@ -1,0 +1,144 @@
+"""guarddog, on the archive that an install would fetch. Its own score is not used: it rates PyYAML high risk."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from guardsh.analyzers import npm_settings, pypi_settings
+from guardsh.analyzers.run import GapError, Run, Task, installed
+from guardsh.analyzers.sources import Release, Sources
+from guardsh.analyzers.subjects import PYPI, Archive, Package, Subjects
+from guardsh.redact import redact
+from guardsh.result import Finding, NotAnalyzed
+from guardsh.syntax.tree import Span
+
+NAME = "guarddog"
+_MAX_PACKAGES = 30
+_CHOICE_SECONDS = 300  # how long a remote index is taken to offer the same release
+# With lists that look fresh, it does not download new ones as it starts.
+_NAME_LIST = json.dumps({"downloaded_timestamp": 4102444800, "packages": ["x"]})
+
+
+def version(run: Run) -> str:
+    return installed("guarddog", "install guardsh with its `guarddog` extra")
+
+
+def tasks(subjects: Subjects, run: Run) -> Iterator[Task]:
+    for archive in subjects.archives:
+        yield Task(os.path.basename(archive.path), partial(_check_archive, archive, run))
+    for count, package in enumerate(each for each in subjects.packages if not each.familiar):
+        yield Task(package.shown, partial(_check_package, package, run) if count < _MAX_PACKAGES else _too_many)
+
+
+def _too_many() -> list[NotAnalyzed]:
+    return [NotAnalyzed(NAME, f"past the limit of {_MAX_PACKAGES} packages; install fewer at a time")]
+
+
+def _check_archive(archive: Archive, run: Run) -> Iterator[Finding | NotAnalyzed]:
+    version(run)
+    if not os.path.isfile(archive.path):  # guarddog would take the path for a name, and look it up online
+        raise GapError("there is no such file yet; build it in one command, and install it in the next")
+    with open(archive.path, "rb") as file:
+        digest = "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
+    verdict = run.cached(_key(archive.ecosystem, digest, run), partial(_scan, archive.ecosystem, archive.path, run))
+    name = os.path.basename(archive.path)
+    yield from _results(name, name, verdict, archive.span, run)
+
+
+def _check_package(package: Package, run: Run) -> Iterator[Finding | NotAnalyzed]:
+    version(run)
+    if package.installer.obstacle:
+        raise GapError(package.installer.obstacle)
+    sources = (pypi_settings if package.ecosystem == PYPI else npm_settings).sources(package, run)
+    key = _key(package.ecosystem, [package.name, package.wanted, sources], run)
+    answer = run.cache.get(key, _CHOICE_SECONDS)
+    if not answer or sources.are_local:  # asking this machine costs little, and its packages change often
+        try:
+            run.slow_work()
+            answer = _fetch_and_scan(package, sources, run)
+            run.cache.put(key, answer)
+        except GapError:
+            if not answer:
+                raise
+    yield from _results(package.name, f"{package.name} {answer['version']}", answer["verdict"], package.span, run)
+
+
+def _key(ecosystem: str, subject: object, run: Run) -> list[object]:
+    return [NAME, version(run), ecosystem, subject]
+
+
+def _fetch_and_scan(package: Package, sources: Sources, run: Run) -> dict[str, Any]:
+    from guardsh.analyzers.fetch import Client
+
+    client = Client(sources, run)
+    if package.ecosystem == PYPI:
+        from guardsh.analyzers.pypi_index import choose
+    else:
+        from guardsh.analyzers.npm_index import choose
+    release: Release = choose(package, sources, client)
+    verdict = release.digest and run.cache.get(_key(package.ecosystem, release.digest, run))
+    if not verdict:
+        path, digest = client.download(release)
+        verdict = run.cached(_key(package.ecosystem, digest, run), partial(_scan, package.ecosystem, path, run))
+    return {"version": release.version, "verdict": verdict}
+
+
+def _scan(ecosystem: str, path: str, run: Run) -> dict[str, Any]:
+    from guardsh.analyzers import behaviours
+
+    lists = run.folder()
+    for name in ("pypi", "npm", "go", "rubygems"):
+        with open(os.path.join(lists, f"top_{name}_packages.json"), "w", encoding="ascii") as file:
+            file.write(_NAME_LIST)
+    options = ["--output-format", "json", *([] if run.settings.guarddog_sandbox else ["--no-sandbox"])]
+    arguments = [sys.executable, "-I", "-m", NAME, ecosystem.lower(), "scan", *options, path]
+    output = run.execute(arguments, variables={"GUARDDOG_TOP_PACKAGES_CACHE_LOCATION": lists})
+    data, gap = output.data if isinstance(output.data, dict) else {}, ""
+    if refusal := re.search(r"while scanning target .*?: '(.*?)(?: \(|: '|'?\n)", output.errors + "\n"):
+        gap = f"guarddog refused the archive: {refusal[1][:100]}; read the package yourself"
+    elif "sandbox is not available" in output.errors:
+        raise GapError("this kernel cannot give guarddog its sandbox; set `guarddog_sandbox = false` under [analyzers]")
+    elif output.status or "risk_score" not in data:
+        raise GapError(f"guarddog failed: {output.complaint}; install it again")
+    elif data["errors"]:
+        gap = f"the run was partial: {len(data['errors'])} of guarddog's rules failed; read the package yourself"
+    reading = behaviours.read(path, run)
+    hits = [
+        [rule, *hit["location"].rpartition(":")[::2], redact(hit["match"])[:100]]
+        for rule, found in data.get("results", {}).items()
+        if rule.startswith("threat-")
+        for hit in found
+    ]
+    hits += reading.hits
+    direct = [name for name in {hit[1] for hit in hits} if name in reading.short]
+    return {"hits": hits, "at_install": sorted(reading.at_install), "short": direct, "gap": gap or reading.gap}
+
+
+def _results(name: str, shown: str, verdict: dict[str, Any], span: Span, run: Run) -> Iterator[Finding | NotAnalyzed]:
+    """One finding for each rule, at its worst place."""
+    by_rule = defaultdict(list)
+    for rule, file, line, match in verdict["hits"]:
+        entry = run.scale.entry(NAME, f"{name}:{rule}", rule, "other")
+        at_install, score = file in verdict["at_install"], entry["score"]
+        if entry.get("weak") and re.search(entry["weak"], match):
+            score = min(score, run.scale.score(NAME, "weak"))
+        elif not at_install and re.search(r"(?:^|/)(?:tests?|__tests__|docs?|examples?)/", file):
+            score = min(score, run.scale.score(NAME, "in-tests"))
+        elif at_install or file in verdict["short"]:
+            score = entry.get("direct", score)
+        what = entry.get("message") or "matches the rule " + rule
+        message = f"{shown} {what}" + (", in code that runs when it is installed" if at_install else "")
+        place = {"file": file, "line": int(line)} if str(line).isdigit() else {}
+        category = entry.get("category", "dependency")
+        by_rule[rule].append(Finding(NAME, rule, category, score, message, entry.get("mitre"), span, **place))
+    yield from (max(findings, key=lambda each: each.score) for findings in by_rule.values())
+    if verdict["gap"]:
+        yield NotAnalyzed(NAME, verdict["gap"])

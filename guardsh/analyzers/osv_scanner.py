@@ -1,0 +1,201 @@
+"""osv-scanner, for known vulnerabilities and malware in lockfiles and pinned versions."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from guardsh.analyzers.run import GapError, Run, Task, age_in_days, stamp
+from guardsh.analyzers.sources import Sources
+from guardsh.analyzers.subjects import NPM, PYPI, Lockfile, Package, Subjects
+from guardsh.config import cache_home
+from guardsh.result import Finding, NotAnalyzed
+from guardsh.syntax.tree import Span
+
+NAME = "osv-scanner"
+_VARIABLE = "OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY"
+_LAYOUTS = ("osv-scanner", "osv-scalibr")  # the folder's name differs between releases
+_DOWNLOAD = "run `osv-scanner scan source --offline-vulnerabilities --download-offline-databases -L LOCKFILE`"
+_SERVICE = "https://api.osv.dev/"
+_RESULT_SECONDS = 6 * 3600
+_STALE_DAYS = 7
+_LIST = "osv-scanner.json"
+
+
+def _program(run: Run) -> str:
+    if program := run.program(NAME):
+        return program
+    raise GapError("not installed; put osv-scanner 2 on PATH, outside the project")
+
+
+def version(run: Run) -> str:
+    output = run.execute([_program(run), "--version"])
+    number = re.search(r"version: (\S+)", str(output.data))
+    if not number or number[1].startswith("1."):
+        raise GapError(f"{_program(run)} is not osv-scanner 2; install a current release")
+    sources = (f"{each} {'from the local database' if _database(each, run) else 'online'}" for each in (PYPI, NPM))
+    return f"{number[1]}, {', '.join(sources)}"
+
+
+def tasks(subjects: Subjects, run: Run) -> Iterator[Task]:
+    pinned = defaultdict(list)
+    for package in subjects.packages:
+        if package.pinned:
+            pinned[package.ecosystem].append(package)
+    # One ecosystem a run: findings in one would hide that another's database is missing.
+    for packages in pinned.values():
+        more = f" and {len(packages) - 1} more" if packages[1:] else ""
+        yield Task(packages[0].shown + more, partial(_check_pinned, packages, run))
+    for lockfile in subjects.lockfiles:
+        yield Task(lockfile.content.name, partial(_check_lockfile, lockfile, run))
+
+
+def _check_pinned(packages: Sequence[Package], run: Run) -> Iterator[Finding | NotAnalyzed]:
+    ecosystem = packages[0].ecosystem
+    by_release = {(each.name, each.pinned): each for each in sorted(packages, key=lambda each: not each.familiar)}
+    listed = [{"package": {"name": name, "version": pin, "ecosystem": ecosystem}} for name, pin in sorted(by_release)]
+    answer = _answer(ecosystem, _LIST, json.dumps({"results": [{"packages": listed}]}), run)
+    for advisory in answer["advisories"]:
+        package = by_release.get((advisory["name"], advisory["version"]), packages[0])
+        yield _finding(advisory, package.span, package.familiar, run)
+    yield from _doubts(answer, ecosystem, run)
+
+
+def _check_lockfile(lockfile: Lockfile, run: Run) -> Iterator[Finding | NotAnalyzed]:
+    content, kind = lockfile.content, os.path.basename(lockfile.content.name)
+    answer = _answer(lockfile.ecosystem, kind, content.text, run)
+    earlier = []
+    if answer["advisories"] and content.before.strip():
+        try:
+            earlier = _answer(lockfile.ecosystem, kind, content.before, run)["advisories"]
+        except GapError:
+            earlier = []  # so everything counts as new
+    for advisory in answer["advisories"]:
+        if lockfile.installed or advisory not in earlier:
+            yield _finding(advisory, content.span, advisory in earlier, run)
+    yield from _doubts(answer, lockfile.ecosystem, run)
+
+
+def _finding(advisory: dict[str, Any], span: Span, familiar: bool, run: Run) -> Finding:
+    release, cvss, identifier = f"{advisory['name']} {advisory['version']}", advisory["cvss"], advisory["id"]
+    if advisory["malware"]:
+        score = run.scale.score(NAME, identifier, "malware")
+        return Finding(NAME, identifier, "dependency", score, f"{release} is malware: {identifier}", "T1195.001", span)
+    if cvss:
+        rating = "critical" if cvss >= 9 else "high" if cvss >= 7 else "medium" if cvss >= 4 else "low"
+    else:
+        rating = advisory["rating"] if advisory["rating"] in ("critical", "high", "medium", "low") else "unknown"
+    score = run.scale.score(NAME, identifier, rating)
+    severity = f"CVSS {cvss}" if cvss else f"{rating} severity"
+    message = f"{release} has {identifier} ({severity})" + (f": {advisory['summary']}" if advisory["summary"] else "")
+    safer = f"use {advisory['name']} {' or '.join(advisory['fixed'])}" if advisory["fixed"] else None
+    score = min(score, run.scale.score(NAME, "committed")) if familiar else score
+    return Finding(NAME, identifier, "dependency", score, message, None, span, safer)
+
+
+def _doubts(answer: dict[str, Any], ecosystem: str, run: Run) -> Iterator[NotAnalyzed]:
+    if answer["warning"]:
+        yield NotAnalyzed(NAME, f"the run was partial: {answer['warning']}; run osv-scanner yourself to see why")
+    if (database := _database(ecosystem, run)) and (days := age_in_days(database)) > _STALE_DAYS:
+        yield NotAnalyzed(NAME, f"the local {ecosystem} database is {days} days old; {_DOWNLOAD}")
+
+
+def _database(ecosystem: str, run: Run) -> str | None:
+    """The local database, or None to ask online. Whoever has named a folder for it never goes online."""
+    named = run.environment.get(_VARIABLE)
+    folder = os.path.join(run.directory, named or cache_home(run.environment))
+    paths = [path for each in _LAYOUTS if os.path.isfile(path := os.path.join(folder, each, ecosystem, "all.zip"))]
+    newest = min(paths, key=age_in_days, default=None)
+    if not (named or run.offline):
+        return newest if newest and age_in_days(newest) <= _STALE_DAYS else None
+    if not newest:
+        raise GapError(f"there is no local {ecosystem} database in {folder}; {_DOWNLOAD}")
+    return newest
+
+
+def _answer(ecosystem: str, kind: str, text: str, run: Run) -> dict[str, Any]:
+    program, database = _program(run), _database(ecosystem, run)
+    key = [NAME, stamp(program), database and stamp(database), kind, text]
+    return run.cached(key, partial(_scan, program, ecosystem, database, kind, text, run), _RESULT_SECONDS)
+
+
+def _scan(program: str, ecosystem: str, database: str | None, kind: str, text: str, run: Run) -> dict[str, Any]:
+    folder = run.folder()
+    # A copy, away from the project's osv-scanner.toml.
+    path = os.path.join(folder, kind.replace("npm-shrinkwrap", "package-lock"))
+    with open(path, "w", encoding="utf-8", errors="replace") as file:
+        file.write(text)
+    arguments = [program, "scan", "source", "--format", "json", "--all-packages", "--verbosity", "warn"]
+    arguments += ["--config", os.devnull, "--no-resolve", "-L", f"{NAME}:{path}" if kind == _LIST else f":{path}"]
+    variables = {}
+    if database:
+        _require_records(database)
+        for layout in _LAYOUTS:
+            os.makedirs(os.path.join(folder, layout, ecosystem))
+            os.symlink(database, os.path.join(folder, layout, ecosystem, "all.zip"))
+        arguments, variables = [*arguments, "--offline"], {_VARIABLE: folder, "XDG_CACHE_HOME": folder}
+    else:
+        _require_network(run)
+    output = run.execute(arguments, variables=variables)
+    complaint = output.complaint.replace(folder + "/", "")
+    if output.status not in (0, 1, 128) or (output.status != 128 and not isinstance(output.data, dict)):
+        raise GapError(f"osv-scanner failed: {complaint}; run it yourself to see why")
+    packages = [each for result in (output.data or {}).get("results") or () for each in result["packages"]]
+    if not packages:
+        raise GapError("osv-scanner found no packages in it; make the lockfile again")
+    advisories = [_advisory(package, group) for package in packages for group in package.get("groups", ())]
+    return {"advisories": advisories, "warning": complaint if output.errors.strip() else ""}
+
+
+def _require_network(run: Run) -> None:
+    """Without one, osv-scanner goes on trying for 20 seconds."""
+    from guardsh.analyzers.fetch import Client
+
+    if not Client(Sources([]), run).reaches(_SERVICE):
+        raise GapError(f"OSV could not be reached; check the network, or {_DOWNLOAD}")
+
+
+def _require_records(database: str) -> None:
+    """osv-scanner reports nothing, and exits 0, with a database that is empty or holds no valid record."""
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(database) as archive:
+            for name in [name for name in archive.namelist() if name.endswith(".json")][:50]:
+                try:
+                    if json.loads(archive.read(name))["affected"][0]["package"]["name"]:
+                        return
+                except (ValueError, LookupError, TypeError):
+                    continue
+    except (zipfile.BadZipFile, zlib.error):
+        pass
+    raise GapError(f"the local database {database} is empty or damaged; remove it and {_DOWNLOAD}")
+
+
+def _advisory(package: dict[str, Any], group: dict[str, Any]) -> dict[str, Any]:
+    """A group is one flaw under all its names."""
+    name = package["package"]["name"]
+    records = [each for each in package["vulnerabilities"] if each["id"] in group["ids"]]
+    details = [each.get("database_specific") or {} for each in records]
+    malware = [each for each in (*group["ids"], *(group.get("aliases") or ())) if each.startswith("MAL-")]
+    affected = (
+        each for record in records for each in record["affected"] if each["package"]["name"].lower() == name.lower()
+    )
+    ranges = (span for each in affected for span in each.get("ranges", ()) if span["type"] != "GIT")
+    rating = next((str(each["severity"]).lower() for each in details if each.get("severity")), "")
+    return {
+        "name": name,
+        "version": package["package"]["version"],
+        "id": (malware or group["ids"])[0],
+        "malware": bool(malware) or any("CWE-506" in (each.get("cwe_ids") or ()) for each in details),
+        "cvss": float(group.get("max_severity") or 0),
+        "rating": rating.replace("moderate", "medium"),
+        "summary": next((each["summary"][:120] for each in records if each.get("summary")), ""),
+        "fixed": list(dict.fromkeys(event["fixed"] for each in ranges for event in each["events"] if "fixed" in event))[
+            -3:
+        ],
+    }

@@ -1,0 +1,53 @@
+"""Reads one requirement, as a command line or a manifest spells it."""
+
+import re
+
+from guardsh.analyzers.subjects import NPM, PYPI, Package
+
+_PYTHON = re.compile(
+    r"([A-Za-z0-9][\w.-]*+)\s*+(?:\[[^\]]*+\])?\s*+(?:@|\()?([<>=!~^\d*][^;()@/]*+|latest)?\)?\s*+(?:;.*)?", re.ASCII
+)
+_NODE = re.compile(r"((?:@[\w.~-]++/)?\w[\w.~-]*+)(?:@([^/:#@]*+))?", re.ASCII)
+_ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar", ".zip", ".tar.bz2", ".tar.xz")
+SEMVER = r"(\d+)\.(\d+)\.(\d+)(?:-([\w.-]+))?(?:\+[\w.-]+)?"
+
+
+def is_archive(text: str) -> bool:
+    return text.lower().endswith(_ARCHIVES)
+
+
+def canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def parse(ecosystem: str, text: str) -> Package | None:
+    """None for anything but a package of the index: a path, a URL or a repository."""
+    if is_archive(text):  # `x-1.0.tar.gz` is also a valid name
+        return None
+    return _python(text.strip()) if ecosystem == PYPI else _node(text.strip())
+
+
+def _python(text: str) -> Package | None:
+    if not (match := _PYTHON.fullmatch(text)):
+        return None
+    wanted = re.sub(r"\s", "", match[2] or "")
+    wanted = "" if wanted in ("latest", "*") else "==" + wanted if wanted[:1].isdigit() else _from_poetry(wanted)
+    pin = re.fullmatch(r"===?v?([\w.!+-]+)", wanted)
+    return Package(PYPI, canonical(match[1]), wanted, pin[1] if pin else "")
+
+
+def _from_poetry(wanted: str) -> str:
+    """`^1.2` and `~1.2`, as standard ranges."""
+    if not (match := re.fullmatch(r"([~^])(\d+(?:\.\d+)*)", wanted)):
+        return wanted
+    parts = match[2].split(".")
+    kept = 2 if match[1] == "~" else next((count for count, part in enumerate(parts, 1) if part != "0"), len(parts))
+    return f">={match[2]},=={'.'.join(parts[:kept])}.*"
+
+
+def _node(text: str) -> Package | None:
+    if not (match := _NODE.fullmatch(text.rpartition("npm:")[2])):  # an alias installs the package after `npm:`
+        return None
+    wanted = (match[2] or "").strip()
+    pin = re.fullmatch(rf"=?v?({SEMVER})", wanted)
+    return Package(NPM, match[1], wanted, pin[1] if pin else "")

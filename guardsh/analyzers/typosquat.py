@@ -1,0 +1,65 @@
+"""Names that are one slip away from a popular package's. It needs no tool and no network."""
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cache, partial
+
+from guardsh import __version__
+from guardsh.analyzers.run import Run, Task
+from guardsh.analyzers.scale import DATA
+from guardsh.analyzers.subjects import Package, Subjects
+from guardsh.result import Finding
+
+NAME = "typosquat"
+_TARGETS = 1000
+_SHORTEST = 5  # nearly every shorter name is one slip from another
+
+
+def version(run: Run) -> str:
+    return __version__
+
+
+def tasks(subjects: Subjects, run: Run) -> list[Task]:
+    return [Task(package.name, partial(_check, package, run)) for package in subjects.packages]
+
+
+def _check(package: Package, run: Run) -> Iterator[Finding]:
+    if target := lookalike(package.ecosystem, package.name):
+        score = run.scale.score(NAME, "package:" + package.name, "committed" if package.familiar else "lookalike")
+        message = f"{package.name} is not a well-known package, but is spelled almost like {target}"
+        yield Finding(NAME, "lookalike", "dependency", score, message, "T1195.001", package.span, f"use {target}")
+
+
+@cache
+def _names(ecosystem: str) -> tuple[frozenset[str], list[str]]:
+    """All the known names, and the most popular ones."""
+    with open(os.path.join(DATA, ecosystem.lower() + ".txt"), encoding="utf-8") as file:
+        names = file.read().split()
+    return frozenset(names), [name for name in names[:_TARGETS] if len(name) >= _SHORTEST]
+
+
+def lookalike(ecosystem: str, name: str) -> str | None:
+    known, targets = _names(ecosystem)
+    if name in known:
+        return None
+    scope = name.partition("/")[0] + "/"  # only its owner can publish in a scope
+    words = _words(name)
+    for target in targets:
+        if abs(len(target) - len(name)) > 1 or target.startswith(scope):
+            continue
+        if _one_slip(name, target) or (len(words) > 1 and words[0] in target and _words(target) == words):
+            return target
+    return None
+
+
+def _words(name: str) -> list[str]:
+    return sorted(re.split(r"[-_.]", name))
+
+
+def _one_slip(name: str, target: str) -> bool:
+    """A character added, dropped or replaced, or two neighbours swapped."""
+    same = next((at for at in range(len(name)) if name[at] != target[at : at + 1]), len(name))
+    left, right = name[same:], target[same:]
+    swapped = left[:2] == right[1::-1] and left[2:] == right[2:]
+    return swapped or left[1:] in (right, right[1:]) or left == right[1:]

@@ -1,0 +1,95 @@
+"""The real tools. Without an optional one its tests are skipped, unless GUARDSH_TEST_ALL_TOOLS is set, as in CI."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from analyzers import world
+from support import ROOT
+
+from guardsh import config as configuration
+from guardsh.result import Request
+from guardsh.rules.book import Rulebook
+from guardsh.scan import Scanner
+
+SEARCH_PATH = f"{ROOT}/.venv/tools/bin:{os.environ['PATH']}"  # the first is where .ci/run installs them
+ALL_TOOLS = bool(os.environ.get("GUARDSH_TEST_ALL_TOOLS"))
+
+
+def lacks(name):
+    (pytest.fail if ALL_TOOLS else pytest.skip)(f"{name} is not installed")
+
+
+@pytest.fixture
+def index(box):
+    """The configured index, and also the proxy for every other host, so that nothing can leave the machine."""
+    index = world.Index()
+    box.env |= {
+        "GUARDSH_OFFLINE": "0",
+        "PIP_INDEX_URL": index.url + "/simple",
+        "UV_DEFAULT_INDEX": index.url + "/simple",
+    }
+    box.env |= {"npm_config_registry": index.url + "/npm", "NO_PROXY": "127.0.0.1"}
+    box.env |= {"HTTPS_PROXY": index.url, "HTTP_PROXY": index.url, "PIP_CONFIG_FILE": os.devnull}
+    yield index
+    index.close()
+
+
+@pytest.fixture
+def guarddog():
+    if not importlib.util.find_spec("guarddog"):
+        lacks("guarddog")
+
+
+@pytest.fixture
+def osv(box):
+    """Puts osv-scanner on PATH, and gives the folder of its database."""
+    (box.bin / "osv-scanner").symlink_to(shutil.which("osv-scanner", path=SEARCH_PATH) or lacks("osv-scanner"))
+    folder = box.home / "osv"
+    world.write_database(folder)
+    box.env["OSV_SCANNER_LOCAL_DB_CACHE_DIRECTORY"] = str(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sh_guard_python():
+    python = shutil.which("python3.12", path=SEARCH_PATH)
+    works = python and not subprocess.run([python, "-I", "-c", "import sh_guard"], capture_output=True).returncode
+    return python if works else lacks("sh-guard, for a Python 3.12 on PATH,")
+
+
+@pytest.fixture
+def settings(box):
+    """Writes the user's `[analyzers]` table."""
+
+    def settings(more="", **keys):
+        lines = [f"{key} = {json.dumps(value)}" for key, value in keys.items()]
+        box.env["GUARDSH_CONFIG"] = str(box.write(box.home / "settings.toml", "\n".join(["[analyzers]", *lines, more])))
+
+    return settings
+
+
+@pytest.fixture
+def check(box):
+    """Scans, and never runs, a command in the box, with the analyzers on."""
+
+    def check(command, hurried=False):
+        config = configuration.load(box.env, str(box.work))._replace(hurried=hurried)
+        result = Scanner(config, Rulebook(), box.env, str(box.work)).scan(Request(command))
+        assert not any("internal error" in note.reason for note in result.not_analyzed), result.not_analyzed
+        return result
+
+    return check
+
+
+@pytest.fixture
+def git(box):
+    def git(*arguments):
+        identity = ["-c", "user.name=example", "-c", "user.email=dev@example.com"]
+        subprocess.run(["git", *identity, *arguments], cwd=box.work, env=box.env, check=True, capture_output=True)
+
+    git("init")
+    return git
