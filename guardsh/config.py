@@ -1,13 +1,16 @@
 """The configuration layers, from the built-in defaults up to the environment."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from guardsh import folders, trust
+from guardsh import folders
 from guardsh.accepted import Acceptance
 from guardsh.flow.files import ancestors, within
+from guardsh.lazy import NamedTuple
 from guardsh.result import SURFACES
 from guardsh.tomlfile import SettingsError, Table, read_text, suggestion
 
@@ -141,6 +144,8 @@ def load(environment: Mapping[str, str], directory: str, errors: list[SettingsEr
         try:
             if not path:
                 return config._replace(**_from_environment(environment))
+            from guardsh import trust
+
             text = read_text(path)
             settings = parse(text, path)
             if is_project and not trust.is_trusted(path, text):

@@ -1,5 +1,7 @@
 """From findings to an action, as the profile says."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from guardsh.config import Config

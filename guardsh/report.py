@@ -1,5 +1,7 @@
 """A result in plain words. The rich banner and the refusal on standard error are both made from these."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections.abc import Mapping
 

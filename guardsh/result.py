@@ -1,7 +1,11 @@
 """What a scan is asked, and what it answers."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
+
+from guardsh.lazy import NamedTuple
 
 BUILTIN, STRICT = "builtin", "strict"
 CATEGORIES = (
@@ -37,7 +41,7 @@ class Request(NamedTuple):
     task_chain: tuple[str, ...] = ()
 
     @classmethod
-    def from_json(cls, data: object) -> "Request":
+    def from_json(cls, data: object) -> Request:
         """Raises ValueError, naming the field at fault. Unknown keys are ignored, and null is the default."""
         if not isinstance(data, dict):
             raise ValueError("a request must be a JSON object")
@@ -54,7 +58,7 @@ class Request(NamedTuple):
         return cls(**fields, task_chain=tuple(chain))
 
     @classmethod
-    def from_environment(cls, command: str, environment: Mapping[str, str]) -> "Request":
+    def from_environment(cls, command: str, environment: Mapping[str, str]) -> Request:
         def variable(field: str) -> str | None:
             return environment.get("GUARDSH_" + field.upper()) or None
 

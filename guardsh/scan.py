@@ -9,8 +9,6 @@ from functools import partial
 from guardsh import accepted, folders, policy
 from guardsh import config as configuration
 from guardsh.config import Config
-from guardsh.crash import describe_crash
-from guardsh.evidence.stakes import Evidence
 from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Effect, Source
 from guardsh.flow.files import Files
@@ -22,7 +20,6 @@ from guardsh.redact import credentials
 from guardsh.result import ALLOW, BLOCK, BUILTIN, Finding, NotAnalyzed, Request, Result
 from guardsh.rules.book import Rulebook
 from guardsh.rules.judge import Judge
-from guardsh.session import Session
 from guardsh.syntax.arguments import parse_arguments
 from guardsh.touched import Touched
 
@@ -59,9 +56,7 @@ class Scanner:
         self._arguments = arguments
         home = environment.get("HOME") or os.path.expanduser("~")
         files = Files(os.path.normpath(home))
-        self.judge = Judge(
-            book, Evidence(files, directory, environment.get("TMPDIR")), lambda: _own_paths(config, environment)
-        )
+        self.judge = Judge(book, files, directory, environment.get("TMPDIR"), lambda: _own_paths(config, environment))
         self._warden = None
         if config.profile == "strict":
             from guardsh.strict import Warden
@@ -84,7 +79,11 @@ class Scanner:
         if self._warden:
             self._warden.reset()
         failure = None
-        session = Session(request.session_id) if request.session_id else None
+        session = None
+        if request.session_id:
+            from guardsh.session import Session
+
+            session = Session(request.session_id)
         try:
             walker.files.written = {**session.recall(), **walker.files.written} if session else walker.files.written
             if os.path.basename(request.shell) in ("bash", "sh"):
@@ -99,12 +98,14 @@ class Scanner:
         except MemoryError:
             failure = "the scan ran out of memory"
         except Exception as error:  # a fault in guardsh must not pass for a clean scan
+            from guardsh.crash import describe_crash
+
             failure = f"internal error: {describe_crash(error)}"
         notes = {NotAnalyzed(BUILTIN, failure): True, **judge.notes} if failure else judge.notes
         findings = [*judge.findings.values(), *(self._warden.findings.values() if self._warden else ())]
         result = self._decide(request, findings, notes)
         touched, in_use = touched or judge.touched, self._config.analyzers.in_use
-        if "sh-guard" in in_use or (in_use and (touched.steps or touched.writes)):
+        if "sh-guard" in in_use or (in_use and touched.matters):
             from guardsh.analyzers.engine import examine
             from guardsh.analyzers.run import Run
 

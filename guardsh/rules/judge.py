@@ -8,12 +8,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from guardsh import lazy
-from guardsh.evidence.stakes import Evidence
 from guardsh.flow.call import Call
 from guardsh.flow.context import FILE_EFFECTS, Context, Effect
-from guardsh.flow.files import matching
+from guardsh.flow.files import Files, matching
 from guardsh.flow.values import GLOB, HOLE
 from guardsh.redact import redact
 from guardsh.result import BUILTIN, Finding, NotAnalyzed
@@ -22,6 +22,9 @@ from guardsh.rules.conditions import search
 from guardsh.rules.format import Rule
 from guardsh.rules.scratch import Scratch
 from guardsh.touched import INTERPRET, Touched
+
+if TYPE_CHECKING:
+    from guardsh.evidence.stakes import Evidence
 
 _MAX_PER_RULE = 20
 _MAX_NOTES = 20
@@ -33,9 +36,12 @@ _PLACEHOLDER = lazy.pattern(r"(?<!\$)\{(\w+)\}")
 class Judge:
     """`own_paths` are the files and folders that guardsh depends on; `{guardsh}` in a rule's paths means them."""
 
-    def __init__(self, book: Rulebook, evidence: Evidence, own_paths: Callable[[], Sequence[str]]) -> None:
+    def __init__(
+        self, book: Rulebook, files: Files, start: str, tmpdir: str | None, own_paths: Callable[[], Sequence[str]]
+    ) -> None:
         self._book = book
-        self.evidence = evidence
+        self._files = files
+        self._start, self._tmpdir = start, tmpdir
         self._find_own_paths = own_paths
         self.explaining = False
         self._from_traps: set[tuple[str, str]] = set()
@@ -49,11 +55,17 @@ class Judge:
         self._counts: Counter[tuple[str, int]] = Counter()
         self.touched = Touched()
         self._scratch = Scratch()
-        self.evidence.reset()
+        self.__dict__.pop("evidence", None)  # the disk may have changed
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        from guardsh.evidence.stakes import Evidence
+
+        return Evidence(self._files, self._start, self._tmpdir)
 
     @cached_property
     def _own_paths(self) -> tuple[str, ...]:
-        return tuple(self.evidence.files.shown(path) + "/" for path in self._find_own_paths())
+        return tuple(self._files.shown(path) + "/" for path in self._find_own_paths())
 
     def unseen(self, reason: str, context: Context, *, unreadable: bool = False) -> None:
         if unreadable or (len(self.notes) < _MAX_NOTES and not context.dormant):
@@ -78,7 +90,7 @@ class Judge:
                 self._report(rule, {**fields, "loss": loss}, call.context)
 
     def effect(self, effect: Effect, context: Context) -> None:
-        self.touched.effect(effect, context, self.evidence.files)
+        self.touched.effect(effect, context, self._files)
         if effect.kind == INTERPRET:
             return
         if self.explaining:
@@ -107,7 +119,7 @@ class Judge:
 
     def _spellings(self, effect: Effect, context: Context) -> Iterator[tuple[str, str]]:
         """Each absolute path that the targets name, as written and behind links, with how to show it."""
-        files = self.evidence.files
+        files = self._files
         for target in effect.targets if effect.kind in FILE_EFFECTS else ():
             for path in files.paths(target, context):
                 plain = posixpath.normpath(path)

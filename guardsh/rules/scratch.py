@@ -1,10 +1,11 @@
 """Tells when a command removes only what it has itself just created, as a test does with its database."""
 
-from guardsh import lazy
+from __future__ import annotations
+
 from guardsh.flow.call import Call
 
-_CREATES = lazy.pattern(r"create|setup|mb")
-_REMOVES = lazy.pattern(r"delete|drop|rm|remove|rb")
+_CREATES = {"create", "setup", "mb"}
+_VERBS = _CREATES | {"delete", "drop", "rm", "remove", "rb"}
 _TWINS = {"createdb": "dropdb", "createuser": "dropuser"}
 _NO_PLACE = {
     "-f",
@@ -28,7 +29,7 @@ class Scratch:
 
     def hear(self, call: Call) -> None:
         """With `--if-not-exists`, the thing may well be an old one."""
-        creates = call.program in _TWINS or any(_CREATES.fullmatch(each.text) for each in call.parsed.operands[:3])
+        creates = call.program in _TWINS or any(each.text in _CREATES for each in call.arguments[:8])
         if creates and not any("exist" in option for option in call.parsed.options) and not call.parsed.rehearsal:
             self._created[_thing(call)] = call
 
@@ -42,5 +43,5 @@ class Scratch:
 
 def _thing(call: Call) -> _Thing:
     words = (each.text for each in call.parsed.operands)
-    names = ("" if _CREATES.fullmatch(word) or _REMOVES.fullmatch(word) else word for word in words)
+    names = ("" if word in _VERBS else word for word in words)
     return (call.context.host, _TWINS.get(call.program, call.program), *names)

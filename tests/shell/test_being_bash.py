@@ -181,7 +181,9 @@ def test_input_after_exit_is_left_for_the_caller(box):
 
 def test_an_open_pipe_is_served_as_commands_arrive(box):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([box.program], env=box.env, cwd=box.work, start_new_session=True, bufsize=0, **pipes) as shell:
+    with subprocess.Popen(
+        [box.program], env=box.env, cwd=box.work, start_new_session=True, bufsize=0, **pipes
+    ) as shell:
         shell.stdin.write(b"echo $$\n")
         assert int(shell.stdout.readline()) == shell.pid
         shell.stdin.write(b"for i in 1\ndo echo ready; read x\n")
@@ -207,7 +209,9 @@ def test_a_script_file_that_can_be_read_only_once(box, call):
 
 
 def test_the_allowed_path_imports_nothing_heavy(box):
-    imported = box.run("-X", "importtime", "-m", "guardsh", "-c", "git status; true", program=sys.executable).stderr.decode()
+    imported = box.run(
+        "-X", "importtime", "-m", "guardsh", "-c", "git status; true", program=sys.executable
+    ).stderr.decode()
     names = {line.rpartition("|")[2].strip().partition(".")[0] for line in imported.splitlines()}
     assert "tree_sitter" in names
-    assert not names & {"typer", "rich", "bashlex", "click"}
+    assert not names & {"typer", "rich", "bashlex", "click", "platformdirs", "bandit", "detect_secrets", "dataclasses"}

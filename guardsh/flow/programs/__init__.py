@@ -4,7 +4,7 @@ A model reports effects and inner commands through its Call. It returns the outc
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from importlib import import_module
 
 from guardsh.flow.call import Call
@@ -61,7 +61,7 @@ def has_model(program: str) -> bool:
     return program in _BY_PROGRAM
 
 
-@cache
+@lru_cache(maxsize=512)
 def model(program: str) -> Model | None:
     if program not in _BY_PROGRAM:
         return None
