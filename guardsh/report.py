@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Mapping
 
 from guardsh.result import Finding, NotAnalyzed, Result
@@ -30,6 +29,8 @@ def printable(text: str, *, unicode: bool = True) -> str:
 
 
 def _escaped(char: str, unicode: bool) -> str:
+    import unicodedata
+
     if "\udc80" <= char <= "\udcff":  # a byte that was not UTF-8
         return f"\\x{ord(char) - 0xDC00:02x}"
     if char == " " or (unicodedata.category(char)[0] not in "CZ" and (unicode or char.isascii())):

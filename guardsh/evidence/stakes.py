@@ -11,6 +11,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from guardsh import lazy
 from guardsh.evidence import names
@@ -41,16 +42,10 @@ class Evidence:
         self.files = files
         self._start = os.path.realpath(start)
         self._places = Places(files.home, self._start, tmpdir)
-        self.reset()
 
-    def reset(self) -> None:
-        """Forgets what was seen, because the disk may have changed."""
-        self._looked: Worktrees | None = None
-
-    @property
+    @cached_property
     def _worktrees(self) -> Worktrees:
-        self._looked = self._looked or Worktrees(self.files, self._start, Budget(MAX_SECONDS))
-        return self._looked
+        return Worktrees(self.files, self._start, Budget(MAX_SECONDS))
 
     def stakes(self, effect: Effect, context: Context) -> list[Stake]:
         found: list[Stake] = []

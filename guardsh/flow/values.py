@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from itertools import product
+from operator import mul
 from typing import TypeAlias, TypeVar
 
 from guardsh.lazy import NamedTuple
@@ -108,6 +109,6 @@ def limited(choices: Iterable[Array]) -> Choices:
 
 def combinations(slots: Sequence[Sequence[T]]) -> list[tuple[T, ...]]:
     """Ways to take one choice per slot: all of them if they are few, or else enough to use each choice once."""
-    if math.prod(map(len, slots)) <= MAX_CHOICES:
+    if reduce(mul, map(len, slots), 1) <= MAX_CHOICES:
         return list(product(*slots))
     return [tuple(slot[index % len(slot)] for slot in slots) for index in range(max(map(len, slots)))]

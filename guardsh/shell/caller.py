@@ -17,13 +17,12 @@ The rest is standard input, for a hook or an interactive line.
 from __future__ import annotations
 
 import os
-import struct
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
 from guardsh.lazy import NamedTuple
 
-LENGTH = struct.Struct("I")
+_LENGTH_BYTES = 4
 NOT_ASKED, DECLINED, NO_ANSWER = "-", "O", "?"
 _COERCED_LOCALES = ("C.UTF-8", "C.utf8", "UTF-8")
 
@@ -49,12 +48,12 @@ class Caller(NamedTuple):
 
     @classmethod
     def of_request(cls, request: bytes, program: str, channel: int) -> Caller:
-        *fields, rest = request[LENGTH.size + 1 :].split(b"\0", 5)
+        *fields, rest = request[_LENGTH_BYTES + 1 :].split(b"\0", 5)
         scan_id, process, view, directory, count = map(os.fsdecode, fields)
         (name, *arguments, count), rest = _fields(rest, int(count) + 1)
         entries, rest = _fields(rest, int(count))
         environment = dict(entry.split("=", 1) for entry in entries if "=" in entry)  # as in bash, the last one wins
-        said = chr(request[LENGTH.size])
+        said = chr(request[_LENGTH_BYTES])
         return cls(name, arguments, environment, int(process), program, channel, said, scan_id, view, directory, rest)
 
     @property
@@ -73,11 +72,11 @@ def _fields(data: bytes, count: int) -> tuple[list[str], bytes]:
 
 def message(fields: Iterable[str]) -> bytes:
     body = os.fsencode("".join(field + "\0" for field in fields))
-    return LENGTH.pack(LENGTH.size + len(body)) + body
+    return (_LENGTH_BYTES + len(body)).to_bytes(_LENGTH_BYTES, sys.byteorder) + body
 
 
 def is_whole(data: bytes | bytearray) -> bool:
-    return len(data) >= LENGTH.size and len(data) >= LENGTH.unpack_from(data)[0]
+    return len(data) >= max(_LENGTH_BYTES, int.from_bytes(data[:_LENGTH_BYTES], sys.byteorder))
 
 
 def receive(channel: int) -> bytes:

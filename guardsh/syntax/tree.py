@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias, TypeVar, dataclass_transform
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 Span: TypeAlias = tuple[int, int]
 T = TypeVar("T")
@@ -11,14 +11,20 @@ T = TypeVar("T")
 @dataclass_transform()
 def _node(kind: type[T]) -> type[T]:
     """A dataclass with only `__init__`, `==` and `repr`. The real decorator would add 20 ms to every shell start."""
-    names = list(kind.__annotations__)
-    parameters = ", ".join(f"{name}={getattr(kind, name)!r}" if hasattr(kind, name) else name for name in names)
+
+    def first_init(self: T, *values: object, **named: object) -> None:
+        names, made = list(kind.__annotations__), dict[str, Any]()
+        parameters = ", ".join(f"{name}={getattr(kind, name)!r}" if hasattr(kind, name) else name for name in names)
+        exec(f"def init(self, {parameters}): " + "; ".join(f"self.{name} = {name}" for name in names), {}, made)
+        kind.__init__ = made["init"]  # type: ignore[method-assign]
+        made["init"](self, *values, **named)
+
     methods: dict[str, object] = {
+        "__init__": first_init,
         "__eq__": lambda self, other: type(self) is type(other) and vars(self) == vars(other),
         "__repr__": lambda self: f"{kind.__name__}{tuple(vars(self).values())}",
         "__hash__": None,
     }
-    exec(f"def __init__(self, {parameters}): " + "; ".join(f"self.{name} = {name}" for name in names), {}, methods)
     for name, method in methods.items():
         setattr(kind, name, method)
     return kind
