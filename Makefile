@@ -2,15 +2,17 @@
 
 PREFIX ?= $(HOME)/.local
 PYTHON ?= python3
+# For example, EXTRAS=guarddog,mcp
+EXTRAS ?=
 APP := $(PREFIX)/share/guardsh/venv
 LINKS := bin/guardsh share/man/man1/guardsh.1 share/bash-completion/completions/guardsh \
 	share/zsh/site-functions/_guardsh share/fish/vendor_completions.d/guardsh.fish
 
-.PHONY: install uninstall test lint generated
+.PHONY: install uninstall test tools lint generated
 
 install:
 	$(PYTHON) -m venv "$(APP)"
-	"$(APP)/bin/python" -m pip install --quiet .
+	"$(APP)/bin/python" -m pip install --quiet '.$(if $(EXTRAS),[$(EXTRAS)])'
 	for file in $(LINKS); do mkdir -p "$(PREFIX)/$${file%/*}" && ln -sf "$(APP)/$$file" "$(PREFIX)/$$file" || exit; done
 	@echo "Installed $(PREFIX)/bin/guardsh"
 
@@ -25,6 +27,15 @@ uninstall:
 
 test: .venv/ready
 	.venv/bin/python -m pytest -q -n auto
+
+# The two analyzers that pip cannot install into .venv. Without them their tests skip. This needs micromamba.
+tools: .venv/tools/ready
+
+.venv/tools/ready: | .venv/ready
+	rm -rf .venv/tools
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv/tools" --channel conda-forge 'osv-scanner>=2' python=3.12 pip
+	.venv/tools/bin/python -m pip install --quiet --only-binary :all: sh-guard==0.1.10
+	touch $@
 
 lint: .venv/ready
 	.venv/bin/ruff check .

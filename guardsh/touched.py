@@ -35,8 +35,12 @@ _VARIABLES = (
 )
 _ACTIVE_PYTHON = (
     r"subprocess|pexpect|\b(?:system|popen|spawn\w*|exec[lv]\w*|exec|eval|getoutput)\s*\("
-    r"|pickle|marshal|shelve|\bdill\b|\byaml\b.*load|\btorch\b.*load"
+    r"|pickle|marshal|shelve|\bdill\b|(?:yaml|torch)(?:\.| import )(?:unsafe_|full_)?load"
 )
+
+_CODE_OR_MANIFEST = (".py", ".pyw", ".txt", ".in", ".json", ".toml", ".yaml", ".lock", "Pipfile")
+# Every secret that can be found follows a name, or is a long word. A lone path is what agents' shells write each time.
+_MAY_HOLD_A_SECRET = r"[:=]|^(?!/[\w./-]*\n?\Z)(?s:.*?)(?:[\w-]{20}|-p|(?i:pass|token|key|bearer))|^#!"
 
 
 class Step(NamedTuple):
@@ -59,12 +63,23 @@ class Write(NamedTuple):
     append: bool = False
     before: str | None = None
 
+    @property
+    def matters(self) -> bool:
+        """`echo done > status` is not worth starting the analyzers for."""
+        if not self.path or self.path.endswith(_CODE_OR_MANIFEST):
+            return True
+        return any(re.search(_MAY_HOLD_A_SECRET, piece) for piece in self.pieces)
+
 
 class Touched:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.writes: list[Write] = []
         self._latest: dict[str, Write] = {}
+
+    @property
+    def matters(self) -> bool:
+        return bool(self.steps) or any(write.matters for write in self.writes)
 
     def invocation(self, call: Call) -> None:
         verbs = _VERBS.get(call.program)
@@ -86,10 +101,10 @@ class Touched:
 
     def effect(self, effect: Effect, context: Context, files: Files) -> None:
         text = effect.content.text
-        if effect.kind not in ("write", "overwrite", INTERPRET) or not text.strip(HOLE + " \n"):
+        if effect.kind not in ("write", "overwrite", INTERPRET) or context.dormant or not text.strip(HOLE + " \n"):
             return
         if effect.kind == INTERPRET:
-            if not context.dormant and re.search(_ACTIVE_PYTHON, text, re.DOTALL if len(text) < 20_000 else 0):
+            if re.search(_ACTIVE_PYTHON, text):
                 self.writes.append(Write("", [text], context.outer_span, before=""))
             return
         for path in (path for target in effect.targets for path in files.keys(target, context)):

@@ -28,14 +28,16 @@ _STARTS = r"""\b(?:system|popen|Popen|check_call|check_output|subprocess\.(?:run
     |exec(?:File)?(?:Sync)?|spawn(?:Sync)?)\("""
 _DECODES = r"""b(?:16|32|64|85)decode\(|a85decode\(|decodebytes\(|unhexlify\(|fromhex\(|zlib\.decompress\(|atob\(
     |codecs\.decode\(|Buffer\.from\([^\n]{0,2000}?["'](?:base64|hex)["']"""
-_FETCHES = r"""urlopen\(|urlretrieve\(|(?:requests|httpx|axios|https?)\.get\(|\bfetch\(
+_FETCHES = r"""urlopen\(|urlretrieve\(|(?:requests|httpx|axios|https?)\.get\(|(?<![\w.])(?<!def\ )fetch\(
     |require\(["'](?:node:)?https?["']\)\s*\.(?:get|request)\("""
 _SENDS = rf"""{_FETCHES}|(?:requests|httpx|axios|session)\.(?:post|put)\(|https?\.request\(|HTTPS?Connection\(
     |\.sendall\(|\bRequest\(|\b(?:curl|wget)\b[^\n]{{0,200}}://"""
 _CREDENTIALS = r"""\.(?:aws\W{1,6}credentials|ssh\W{1,6}id_(?:rsa|dsa|ecdsa|ed25519)\b(?!\.pub)|kube\W{1,6}config\b
-    |docker\W{1,6}config\.json|git-credentials|(?:npmrc|pypirc|netrc)\b(?<=[/"']\.npmrc|[/"']\.netrc|\.pypirc))"""
+    |docker\W{1,6}config\.json|git-credentials|(?<=[/"']\.)(?:(?:npmrc|pypirc|netrc)\b|(?:ssh|aws)/?["']))"""
+_DOTENV = r"""(?:open|readFileSync)\([^\n]{0,60}[/"']\.env["']"""
 _ENVIRONMENT = r"""stringify\(process\.env\)|dumps\((?:dict\()?os\.environ\)|str\((?:dict\()?os\.environ\)
-    |(?:data|json|params)=(?:dict\()?os\.environ[,)]|urlencode\((?:dict\()?os\.environ\)"""
+    |(?:data|json|params)=(?:dict\()?os\.environ[,)]|urlencode\((?:dict\()?os\.environ\)
+    |dict\((?<!env\ =\ dict\()(?<!env=dict\()os\.environ\)|AWS_SECRET_ACCESS_KEY(?<=[."']AWS_SECRET_ACCESS_KEY)"""
 _PIPED = r"(?:curl|wget)\ [^\n|]{1,300}\|\ ?(?:sudo\ )?(?:(?:ba|z)?sh|python3?|node)\b"
 _RUNS_PIPED = rf"""(?:{_STARTS}[^\n]{{0,40}}|"(?:pre|post)?install"\s*:\s*"[^\n]{{0,200}})\Z"""
 
@@ -52,6 +54,7 @@ class _Chain(NamedTuple):
 
 _CHAINS = (
     _Chain("credentials-upload", _CREDENTIALS, _SENDS, 300, 500),
+    _Chain("credentials-upload", _DOTENV, _SENDS, 100, 300),
     _Chain("credentials-upload", _ENVIRONMENT, _SENDS, 300, 300),
     _Chain("download-execute", _EVALUATES, _FETCHES, 300, 80),
     _Chain("download-execute", _PIPED, _RUNS_PIPED, 250, 0),
@@ -118,10 +121,11 @@ def _install_scripts(text: str) -> str:
 
 
 def _chains(name: str, text: str) -> Iterator[list[str]]:
+    reach = 4 if text.count("\n") < _SHORT_LINES and len(text) < _SHORT_CHARACTERS // 4 else 1  # it does one thing
     for chain in _CHAINS:
         other = re.compile(chain.other, re.VERBOSE)
         for match in re.finditer(chain.anchor, text, re.VERBOSE):
-            end = match.end() + chain.after if chain.after else match.start()
-            if other.search(text, max(match.start() - chain.before, 0), end):
+            end = match.end() + reach * chain.after if chain.after else match.start()
+            if other.search(text, max(match.start() - reach * chain.before, 0), end):
                 yield [chain.rule, name, str(text.count("\n", 0, match.start()) + 1), ""]
                 break

@@ -58,7 +58,7 @@ def _reason(error: Exception) -> str:
 
 
 def examine(command: str, touched: Touched, files: Files, run: Run) -> Report:
-    """Raises only NoTimeError, when the resident is scanning and the cache is not enough."""
+    """Raises only NoTimeError, when the resident is scanning and the cache does not have a whole answer."""
     with run:
         subjects, in_use = Subjects(command, files), run.settings.in_use
         jobs: list[_Job] = []
@@ -74,6 +74,8 @@ def examine(command: str, touched: Touched, files: Files, run: Run) -> Report:
         results = [(job, each) for job in jobs for each in _results(job, run)]
     gaps = [(job.task.subject, each) for job, each in results if isinstance(each, NotAnalyzed)]
     notes = list(_merged([*gaps, *(("", gap) for gap in subjects.gaps if gap.analyzer in in_use)]))
+    if notes and run.hurried:
+        raise NoTimeError  # only the ordinary path can tell the caller's terminal
     findings = _worst(each for _, each in results if isinstance(each, Finding) and each.score)
     for name in dict.fromkeys(note.analyzer for note in notes if note.analyzer in run.settings.required):
         message, score = f"{name} is required, and did not analyze all of this", max(7, run.threshold)
@@ -132,7 +134,7 @@ def _worst(findings: Iterable[Finding]) -> list[Finding]:
     for finding in sorted(dict.fromkeys(findings), key=lambda each: -each.score):
         counts[finding.analyzer] += 1
         if counts[finding.analyzer] <= _MAX_FINDINGS:
-            kept.append(finding._replace(message=redact(finding.message)))
+            kept.append(finding)
     return kept
 
 
@@ -143,11 +145,11 @@ def _merged(gaps: Iterable[tuple[str, NotAnalyzed]]) -> Iterator[NotAnalyzed]:
         subjects[gap][subject] = None
     counts: Counter[str] = Counter()
     for gap, names in subjects.items():
-        listed = list(filter(None, names))
+        listed = [redact(name) for name in names if name]
         more = f" and {len(listed) - _MAX_SUBJECTS} more" if len(listed) > _MAX_SUBJECTS else ""
-        reason = f"for {', '.join(listed[:_MAX_SUBJECTS])}{more}: {gap.reason}" if listed else gap.reason
+        opening = f"for {', '.join(listed[:_MAX_SUBJECTS])}{more}: " if listed else ""
         counts[gap.analyzer] += 1
         if counts[gap.analyzer] <= _MAX_NOTES:
-            yield gap._replace(reason=redact(reason))
+            yield gap._replace(reason=opening + redact(gap.reason))
     for name in (name for name, count in counts.items() if count > _MAX_NOTES):
         yield NotAnalyzed(name, f"{counts[name] - _MAX_NOTES} more gaps are not listed; scan a part at a time")

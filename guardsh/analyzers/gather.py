@@ -16,15 +16,14 @@ _BLANK = "_"  # stands for what is known only at run time: it is valid as a name
 def gather(touched: Touched, subjects: Subjects, run: Run) -> None:
     disk = Disk(subjects.files, run)
     installs = Installs(subjects, disk)
-    for write in touched.writes:
-        content = _content(write, disk)
-        if write.path:
+    contents = [(write, _content(write, disk)) for write in touched.writes]
+    disk.pending = {write.path: content.text for write, content in contents if write.path}
+    for write, content in contents:
+        if write.path and write.matters:
             subjects.written.append(content)
-            disk.pending[write.path] = content.text
+            installs.manifests.written(write.path, content)
         if not write.path or write.path.endswith((".py", ".pyw")) or "python" in _interpreter(content.text):
             subjects.python.append(content)
-    for write, content in zip((each for each in touched.writes if each.path), subjects.written, strict=True):
-        installs.manifests.written(write.path, content)
     for step in touched.steps:
         if step.program != "git":
             installs.add(step)
