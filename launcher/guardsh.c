@@ -38,7 +38,7 @@ static char BOOT[] =
     "gc.disable()\n"
     "prefix = sys.argv[1].rsplit('/', 2)[0]\n"
     "near = '%s/lib/python%d.%d/site-packages' % (prefix, *sys.version_info[:2])\n"
-    "needed = 'guardsh', 'tree_sitter', 'tree_sitter_bash', 'bashlex', 'rich', 'platformdirs'\n"
+    "needed = 'guardsh/shell', 'tree_sitter', 'tree_sitter_bash', 'bashlex', 'rich', 'platformdirs'\n"
     "if sys.argv[2] and all(os.path.isdir(near + '/' + name) for name in needed): sys.path.append(near)\n"
     "else:\n"
     " import site; site.main()\n"
