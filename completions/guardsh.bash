@@ -9,14 +9,20 @@ _guardsh() {
     "rules list "*) offered="--json --help" ;;
     "rules show "*) offered="--json --help" ;;
     "rules test "*) offered="--help" ;;
-    "scan "*) offered="--file --json --jsonl --explain --help" ;;
+    "scan "*) offered="--file --json --jsonl --sarif --explain --help" ;;
+    "run "*) offered="--cwd --timeout --pty --help" ;;
     "approvals "*) offered="--watch --remembered --forget --json --help" ;;
     "approve "*) offered="--help" ;;
     "deny "*) offered="--reason --help" ;;
+    "hook "*) offered="--help" ;;
+    "mcp "*) offered="--help" ;;
+    "setup "*) offered="--remove --yes --dry-run --help" ;;
+    "wrap "*) offered="--help" ;;
+    "doctor "*) offered="--stop-resident --help" ;;
     "trust "*) offered="--revoke --help" ;;
     "audit ") offered="list show stats verify --help" ;;
     "rules ") offered="list show test --help" ;;
-    "") offered="scan approvals approve deny trust audit rules -c -e -l -n -o -s -u -x --help --login --noprofile --norc --version" ;;
+    "") offered="scan run approvals approve deny hook mcp setup wrap doctor trust audit rules -c -e -l -n -o -s -u -x --help --login --noprofile --norc --version" ;;
   esac
   [[ ${COMP_WORDS[COMP_CWORD-1]} == --file ]] && offered=
   COMPREPLY=($(compgen -W "$offered" -- "${COMP_WORDS[COMP_CWORD]}"))

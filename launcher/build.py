@@ -1,4 +1,4 @@
-"""The build hook. It makes the rules' index, and `guardsh`: the launcher, or without a compiler a Python script."""
+"""The build hook. It makes the rules' index, and `guardsh`: the launcher, or without a compiler the Python entry point."""
 
 import os
 import runpy
@@ -12,7 +12,6 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).resolve().parent.parent
-SCRIPT = "#!python\nfrom guardsh.shell.main import main\n\nmain()\n"
 
 
 def compile_command(target: str, *flags: str) -> list[str]:
@@ -33,12 +32,12 @@ class LauncherHook(BuildHookInterface):  # type: ignore[type-arg]
             self.app.display_warning(
                 f"guardsh: the launcher was not compiled, so Python starts for each command: {error}"
             )
-            target.write_text(SCRIPT)
-            target.chmod(0o755)
+            scripts = self.metadata.core.scripts
+            scripts["guardsh"] = scripts["guardsh-python"]
         else:
             platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
             build_data.update(pure_python=False, tag=f"py3-none-{platform}")
-        build_data["shared_scripts"][str(target)] = "guardsh"
+            build_data["shared_scripts"][str(target)] = "guardsh"
         if version != "editable":
             index = runpy.run_path(str(ROOT / "guardsh/rules/index.py"))
             ready = target.with_name(index["READY_MADE"])

@@ -13,6 +13,16 @@ def test_the_github_recipe_keeps_errexit_and_pipefail(box):
     assert (done.returncode, done.stdout) == (1, b"")
 
 
+def test_the_jenkins_and_gitlab_recipes(box):
+    step = box.write("script.sh", f"#!{box.program} -xe\nterraform $VERB\nfalse\necho reached\n", 0o755)
+    stage = "(trap 'exit 1' INT; eval $'set -e\\nterraform $VERB\\nfalse\\necho reached') < /dev/null\n"
+    for verb, status in (("plan", 1), ("destroy", 126)):
+        env = {"CI": "true", "VERB": verb}
+        runs = box.run("-xe", step, env=env), box.run(program=step, env=env), box.run(input=stage, env=env)
+        assert [(done.returncode, done.stdout) for done in runs] == [(status, b"")] * 3
+    assert box.marker.read_text() == "plan\n" * 3
+
+
 def test_a_refusal_is_one_escaped_annotation(box):
     box.write("a,b:c.sh", "true\nterraform destroy\n")
     done = box.run(*STEP, box.write("step", "sh a,b:c.sh\n"), env=GITHUB)

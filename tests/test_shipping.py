@@ -5,11 +5,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import zipfile
 
+import platformdirs
 import pytest
-from support import BASH, ROOT
+from support import BASH, COMPILED, ROOT
 
+from guardsh import folders
 from guardsh.cli.app import app
 from guardsh.syntax.arguments import SUBCOMMANDS
 
@@ -59,15 +60,35 @@ def test_completion_in_a_real_shell(box, shell, line, completed):
     child.close(force=True)
 
 
-def test_a_wheel_built_from_the_sdist_runs_with_its_rules(box):
-    build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", box.work, ROOT]
-    subprocess.run(build, check=True, capture_output=True, env=box.env)
-    with zipfile.ZipFile(next(box.work.glob("*.whl"))) as wheel:
-        wheel.extractall(box.work / "site")
-        assert any(name.endswith("share/man/man1/guardsh.1") for name in wheel.namelist())
-    # Without `site`, the checkout's editable install is out of reach.
-    path = {"PYTHONPATH": f"{box.work}/site:{sysconfig.get_path('platlib')}"}
-    done = box.run("-S", "-m", "guardsh", "rules", "show", "terraform.destroy", program=sys.executable, env=path)
-    assert f"{box.work}/site/guardsh/rules.d/terraform.toml".encode() in done.stdout
-    done = box.run("-S", "-m", "guardsh", "-c", "terraform destroy", program=sys.executable, env=path)
+@pytest.mark.parametrize("compiler", ["cc", "missing-compiler"])
+def test_a_wheel_built_from_the_sdist_installs_and_runs_with_its_rules(box, compiler):
+    """The dependencies are borrowed from this environment, so that nothing is fetched."""
+    env = box.env | {"CC": compiler, "PATH": SEARCH_PATH}
+    venv = box.work / "a venv"
+
+    def python(*arguments):
+        subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=env)
+
+    python("-m", "build", "--no-isolation", "--outdir", box.work, ROOT)
+    python("-m", "venv", "--without-pip", venv)
+    python("-m", "pip", "--python", venv / "bin/python", "install", "--no-deps", "--no-index", *box.work.glob("*.whl"))
+    (site,) = venv.glob("lib/*/site-packages")
+    (site / "borrowed.pth").write_text(sysconfig.get_path("platlib"))
+    program = venv / "bin/guardsh"
+    assert program.read_bytes().startswith(b"#!") == (compiler != "cc" or not COMPILED)
+    assert (venv / "share/man/man1/guardsh.1").exists() and (site / "guardsh/interactive/guard.bash").exists()
+    assert box.run("-c", "echo ran", program=program).stdout == b"ran\n"
+    done = box.run("-c", "terraform destroy", program=program)
     assert (done.returncode, b"9/10" in done.stderr) == (126, True)
+    ours, theirs = (box.run("rules", "list", "--json", program=each).stdout for each in (program, box.program))
+    assert ours.replace(bytes(site / "guardsh"), bytes(ROOT)) == theirs != b""
+    assert (b"PYTHONPATH" in box.run("doctor", program=program).stdout) == program.read_bytes().startswith(b"#!")
+
+
+@pytest.mark.parametrize("value", [None, "", "/srv/one", "/srv/one:/srv/two", "relative"])
+def test_the_folders_are_those_of_platformdirs(monkeypatch, value):
+    for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_CONFIG_DIRS") if value is not None else ():
+        monkeypatch.setenv(name, value)
+    assert folders.user_state() == platformdirs.user_state_dir("guardsh")
+    assert folders.user_config() == platformdirs.user_config_dir("guardsh")
+    assert folders.site_config() == platformdirs.site_config_dir("guardsh")

@@ -3,9 +3,11 @@
 # A DEBUG trap comes too late: `blocked && next` would still run `next`. So every key that accepts a line becomes a
 # macro of two private keys. The first calls _guardsh_enter, which asks guardsh. The second does nothing, unless
 # _guardsh_enter has just bound it to the function that the key had.
+#
+# Standard error is closed off, to keep `set -x` and bash's warnings out of sight. Messages go to descriptor 3.
 
 _guardsh_warn() {
-  builtin printf 'guardsh: WARNING: this shell is NOT GUARDED: %s\n' "$1" >/dev/tty
+  builtin printf 'guardsh: WARNING: this shell is NOT GUARDED: %s\n' "$1" >&3
 }
 
 # Gives the second key of the running macro this function. The next line's macro gets another second key, which does
@@ -40,7 +42,7 @@ _guardsh_bind() {
     # "$_" comes last so that it is still the last argument afterwards. At a continuation prompt, bash can parse no
     # more than a simple command here.
     for letter in A O C E; do
-      builtin bind -m "$keymap" -x "\"\\C-x\\C-_$letter\": \\_guardsh_enter $letter \"\$@\" \"\$_\" 2>/dev/null"
+      builtin bind -m "$keymap" -x "\"\\C-x\\C-_$letter\": \\_guardsh_enter $letter \"\$@\" \"\$_\" 3>&2 2>/dev/null"
     done
   done
   _guardsh_then '""'
@@ -59,7 +61,7 @@ _guardsh_bypassed() {
 # Runs before each first prompt, and never before a continuation prompt. So bash holds no unfinished command now.
 _guardsh_prompt() {
   builtin local -
-  builtin set +aeuxT
+  builtin set +aeuxET
   _guardsh_typed='' _guardsh_expanded='' _guardsh_note=''
   # A note belongs under the line that it is about, which only PS0 can reach. Bash reads PS0 now, not later.
   PS0=${PS0/'${_guardsh_note-}'/}
@@ -75,7 +77,7 @@ _guardsh_prompt() {
 _guardsh_watch_prompt() {
   builtin local -
   builtin set +u
-  [[ ${PROMPT_COMMAND@a} != *r* ]] && PROMPT_COMMAND[1000]='{ _guardsh_prompt; } 2>/dev/null'
+  [[ ${PROMPT_COMMAND@a} != *r* ]] && PROMPT_COMMAND[1000]='{ _guardsh_prompt; } 3>&2 2>/dev/null'
 }
 
 _guardsh_edit() {
@@ -84,7 +86,7 @@ _guardsh_edit() {
   builtin command -v editor >/dev/null && editor=editor
   file=$(builtin command mktemp) || builtin return
   builtin printf '%s\n' "$READLINE_LINE" >|"$file"
-  builtin eval "${VISUAL:-${EDITOR:-$editor}}"' "$file"' </dev/tty >/dev/tty 2>&1 && READLINE_LINE=$(<"$file")
+  builtin eval "${VISUAL:-${EDITOR:-$editor}}"' "$file"' >&3 2>&3 && READLINE_LINE=$(<"$file")
   builtin set -- "$?"
   builtin command rm -f -- "$file"
   builtin return "$1"
@@ -113,7 +115,7 @@ _guardsh_describe() {
 # Its variables are all named _guardsh_*, so that none hides one of the user's from the scan.
 _guardsh_enter() {
   builtin local - _guardsh_options="$SHELLOPTS" _guardsh_key="$1" _guardsh_next=accept-line _guardsh_line _guardsh_answer
-  builtin set +aeuxT
+  builtin set +aeuxET
   builtin shift
   case $_guardsh_key in
     O) _guardsh_next=operate-and-get-next ;;
@@ -129,13 +131,13 @@ _guardsh_enter() {
   if [[ -o histexpand && ($READLINE_LINE == *[\!^]* || -n ${histchars-}) ]]; then
     _guardsh_line=$(_guardsh_expand)
   fi
-  _guardsh_answer=$(_guardsh_describe "$@" | "$_guardsh_program" --guard-line 2>/dev/tty)
+  _guardsh_answer=$(_guardsh_describe "$@" | "$_guardsh_program" --guard-line 2>&3)
   case $_guardsh_answer in
     run | run$'\n'*)
       _guardsh_typed='' _guardsh_expanded=''
       if [[ $_guardsh_answer != run ]]; then
         _guardsh_note=${_guardsh_answer#*$'\n'}$'\n'
-        [[ $PS0 == *'${_guardsh_note-}'* ]] || builtin printf %s "$_guardsh_note" >/dev/tty
+        [[ $PS0 == *'${_guardsh_note-}'* ]] || builtin printf %s "$_guardsh_note" >&3
       fi
       _guardsh_then "$_guardsh_next"
       ;;
@@ -149,10 +151,10 @@ _guardsh_enter() {
       ;;
     *)
       [[ $_guardsh_answer == refuse ]] ||
-        builtin printf 'guardsh: the line was not run, because it could not be judged. `_guardsh_off` ends the guard.\n' >/dev/tty
+        builtin printf 'guardsh: the line was not run, because it could not be judged. `_guardsh_off` ends the guard.\n' >&3
       builtin history -s -- "$_guardsh_typed$READLINE_LINE"
       if [[ $READLINE_LINE == _guardsh_off && -z $_guardsh_typed && $_guardsh_answer != refuse ]]; then
-        _guardsh_off
+        _guardsh_off 2>&3
       fi
       READLINE_LINE='' READLINE_POINT=0
       # Bash already holds the first lines. Only an interrupt makes it drop them.
@@ -165,7 +167,7 @@ _guardsh_enter() {
 # The way out when guardsh itself is broken and no line can be judged.
 _guardsh_off() {
   _guardsh_enter() { _guardsh_then accept-line; }
-  _guardsh_warn 'the guard was turned off.'
+  _guardsh_warn 'the guard was turned off.' 3>&2
 }
 
 _guardsh_typed='' _guardsh_expanded='' _guardsh_note=''
@@ -173,5 +175,5 @@ if [[ -o emacs || -o vi ]]; then
   _guardsh_bind 2>/dev/null
   _guardsh_watch_prompt || builtin true
 else
-  _guardsh_watch_prompt || _guardsh_warn 'line editing is off.'
+  _guardsh_watch_prompt || _guardsh_warn 'line editing is off.' 3>&2
 fi

@@ -5,6 +5,7 @@ import shlex
 from typing import NoReturn
 
 from guardsh.shell.bash import Bash
+from guardsh.shell.decide import complain
 from guardsh.syntax.arguments import BashArguments
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
@@ -49,6 +50,9 @@ def start(bash: Bash, options: BashArguments) -> NoReturn:
     if options.startup_file is not None:  # `.` would look for a bare name on PATH
         variables["GUARDSH_START_FILE"] = os.path.join(".", os.path.expanduser(options.startup_file))
     arguments = list(bash.caller.arguments)
+    if through_env and (flags & {"p", "-o privileged"} or os.getuid() != os.geteuid()):
+        complain("guardsh: WARNING: this shell is NOT GUARDED: in privileged mode, bash would not read the guard")
+        bash.become(arguments)
     if through_env:
         variables["ENV"] = "".join("\\" + char if char in '$`"\\' else char for char in startup)
         variables |= {"GUARDSH_START_ENV": environment["ENV"]} if "ENV" in environment else {}

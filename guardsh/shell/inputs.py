@@ -142,7 +142,7 @@ class Shell:
             status = os.fstat(0)
         except OSError:
             self.bash.become(self._arguments)  # closed, so there is nothing to run
-        if os.isatty(0):
+        if os.isatty(0) and (os.isatty(2) or "i" in self._options.flags):  # otherwise bash reads it as a script
             from guardsh.interactive.start import start
 
             start(self.bash, self._options)

@@ -272,6 +272,21 @@ def test_with_no_line_editing_it_says_so_at_every_prompt(start, box):
     child.close(force=True)
 
 
+def test_a_terminal_that_bash_would_read_as_a_script_is_guarded_too(box):
+    child = box.spawn("-c", '"$0" 2>errors; echo status $?', GUARDSH, program=BASH)
+    child.send(f"echo $((6 * 7))\r{DESTROY}\r")
+    child.expect_exact("42")
+    child.expect_exact("[y/N]")
+    child.send("n\r")
+    child.expect_exact("status 126")
+    assert not box.marker.exists()
+
+
+def test_an_old_bash_says_that_it_is_not_guarded(box):
+    loader = box.run("--guard-bash").stdout.decode().replace("BASH_VERSINFO[0]", "3")
+    assert b"NOT GUARDED: it needs bash 5.1" in box.run("--norc", "-ic", loader, program=BASH).stderr
+
+
 def test_a_broken_setting_refuses_and_offers_a_way_out(shell):
     shell.box.write(shell.box.config / "config.toml", "treshold = 3")
     shell.send("touch made\r")
@@ -289,7 +304,7 @@ def test_an_agent_at_the_keyboard_is_never_asked(start):
 
 def test_a_yes_covers_nested_calls_until_the_next_line(shell):
     nested = f"{GUARDSH} -c '{DESTROY}'"
-    shell.box.write("hidden", f"{nested}\n")
+    shell.box.write(shell.box.bin / "opaque", f"#!/bin/sh\n{nested}\n", 0o755)
     shell.answer(nested + "\r", "y")
     assert shell.ran == ["destroy"]
-    shell.answer("$(which sh | cat -) hidden\r", "n")
+    shell.answer("opaque\r", "n")

@@ -46,7 +46,7 @@ def box(tmp_path, launcher):
 
 
 def writer(box, *arguments, **options):
-    """Who made the record: the resident waits for no child, so only the ordinary path leaves bash the page faults of one."""
+    """Who made the record. Only the ordinary path leaves bash with the page faults of a child."""
     done = box.run("-c", "cut -d' ' -f11 /proc/$$/stat; true", *arguments, **options)
     assert (done.returncode, done.stderr) == (0, b"")
     return "ordinary" if int(done.stdout) > 500 else "resident"
@@ -226,5 +226,6 @@ def test_without_python_nothing_runs(box):
 def test_it_exits_when_idle(box):
     path = control.socket_path(box.program, box.env)
     os.mkdir(os.path.dirname(path))
-    code = "from guardsh.resident import server as s; s.IDLE_SECONDS = s._TICK_SECONDS = 0; s.Server(*s.sys.argv[1:]).serve()"
+    code = "from guardsh.resident import server as s; s.IDLE_SECONDS = s._TICK_SECONDS = 0\n"
+    code += "s.Server(*s.sys.argv[1:]).serve()"
     assert box.run("-c", code, path, box.program, "", program=sys.executable).returncode == 0
