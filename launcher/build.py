@@ -1,4 +1,4 @@
-"""The build hook. It makes the rules' index, and `guardsh`: the launcher, or without a compiler the Python entry point."""
+"""The build hook. It makes the index of the rules, and `guardsh`: the launcher, or else the Python entry point."""
 
 import os
 import runpy
