@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from guardsh import policy
-from guardsh.config import Config
+from guardsh.config import Analyzers, Config
 from guardsh.evidence.repository import find_root
 from guardsh.flow import snapshots
 from guardsh.flow.files import Files, within
@@ -23,6 +23,7 @@ from guardsh.result import Finding, Request, Result
 from guardsh.rules.book import Rulebook
 from guardsh.rules.conditions import search
 from guardsh.scan import Scanner
+from guardsh.touched import Touched, Write
 
 _START_UP = re.compile(
     r""".*/(?: \.(?:bashrc|bash_(?:profile|login|logout|aliases)|x?profile|envrc|ssh/rc)
@@ -80,16 +81,20 @@ class Editor(NamedTuple):
         operator = ">" if self._destroys(names, before, after) else ">>"
         # As the shell command with the same effect, it meets the same rules, the user's and the strict profile's too.
         config = self.config._replace(allowed_commands=(*self.config.allowed_commands, "cat"))
+        config = config._replace(analyzers=_without(config.analyzers, "sh-guard"))  # no one gave this command
+        touched = Touched()
+        touched.writes.append(Write(names[0], [after], (0, 0), before=before))
         write = request._replace(command=f"cat {operator} {shlex.quote(path)}", piped_from=content + "\n")
-        results = [Scanner(config, self.book, self.environment, self.directory).scan(write)]
+        results = [Scanner(config, self.book, self.environment, self.directory).scan(write, touched=touched)]
         results += [self._added_code(request, path, before, after, added)] if is_code and added else []
-        return policy.decide(
+        merged = policy.decide(
             (finding._replace(span=(0, len(request.command))) for each in results for finding in each.findings),
             dict.fromkeys(note for each in results for note in each.not_analyzed),
             self.config,
             unreadable=any(each.unreadable for each in results),
             production=False,  # each scan has counted that
         )
+        return merged._replace(analyzers=results[0].analyzers)
 
     @property
     def _home(self) -> str:
@@ -144,11 +149,18 @@ class Editor(NamedTuple):
             return ANYTHING if unknown else UNSET
 
         # Nothing runs yet, so the strict profile's lists do not apply, and the session has nothing to remember.
-        scanner = Scanner(
-            self.config._replace(profile="agent"), self.book, self.environment, self.directory, (), given_later
-        )
+        # What it would install is looked at when it is run.
+        config = self.config._replace(profile="agent", analyzers=Analyzers())
+        scanner = Scanner(config, self.book, self.environment, self.directory, (), given_later)
         shown = os.path.relpath(path, self.directory) if within(path, self.directory) else path
         return scanner.scan(Request(text, execution_context=request.execution_context), file=shown)
+
+
+def _without(analyzers: Analyzers, name: str) -> Analyzers:
+    return analyzers._replace(
+        enabled=tuple(each for each in analyzers.enabled if each != name),
+        required=tuple(each for each in analyzers.required if each != name),
+    )
 
 
 def _is_code(names: list[str], text: str) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from guardsh.result import Finding, NotAnalyzed, Result
+from guardsh.result import SURFACES, Finding, NotAnalyzed, Result
 
 _MARKS = {"safe": "🟢", "caution": "🟡", "danger": "🔴", "bullet": "•", "unseen": "⚪", "dash": "—"}
 _PLAIN_MARKS = {"safe": "[ok]", "caution": "[!]", "danger": "[!!]", "bullet": "*", "unseen": "[?]", "dash": "-"}
@@ -70,11 +70,24 @@ def one_line(result: Result, environment: Mapping[str, str]) -> str:
     """For a terminal, about a command that runs without a question."""
     unicode = speaks_unicode(environment)
     if result.band == "safe":
+        if result.not_analyzed[0].analyzer in SURFACES:
+            return ""  # `gap_lines` has it
         line, colour = f"{mark('unseen', unicode=unicode)} {note_line(result.not_analyzed[0], unicode=unicode)}", 2
     else:
         what = result.findings[0].message if result.findings else result.not_analyzed[0].reason
         line = f"{mark(result.band, unicode=unicode)} {result.score}/10 {result.band.upper()}: "
         line, colour = line + printable(what, unicode=unicode), 33 if result.band == "caution" else 31
+    return _coloured(line, colour, environment)
+
+
+def gap_lines(result: Result, environment: Mapping[str, str]) -> list[str]:
+    """For a terminal: what the outside analyzers could not look at."""
+    unicode = speaks_unicode(environment)
+    lines = (note_line(note, unicode=unicode) for note in result.not_analyzed if note.analyzer in SURFACES)
+    return [_coloured(f"{mark('unseen', unicode=unicode)} {line}", 2, environment) for line in lines]
+
+
+def _coloured(line: str, colour: int, environment: Mapping[str, str]) -> str:
     plain_only = environment.get("NO_COLOR") or environment.get("TERM") == "dumb"
     return line if plain_only else f"\x1b[{colour}m{line}\x1b[0m"
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Effect
 from guardsh.flow.files import Files
-from guardsh.flow.values import HOLE, Value
+from guardsh.flow.values import HOLE, UNKNOWN, Value
 from guardsh.lazy import NamedTuple
 from guardsh.syntax.tree import Span
 
@@ -93,6 +93,8 @@ class Touched:
             return
         names = () if call.program == "git" else _VARIABLES
         variables = {name: values[0] for name in names if (values := call.parsed.variable(name))}
+        if call.context.host:  # where every variable is unknown, this machine's index is the best guess
+            variables = {name: value for name, value in variables.items() if value != UNKNOWN}
         for directory in call.context.directories[:4]:
             here = directory.text if directory.known and not call.context.host else ""
             self.steps.append(

@@ -18,7 +18,11 @@ def read(path: str, limit: int = MAX_BYTES) -> str | None:
     """None for anything but a readable regular file within the limit."""
     try:
         status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode) or status.st_size > limit or path.startswith(("/proc/", "/dev/fd/")):
+        if (
+            not stat.S_ISREG(status.st_mode)
+            or status.st_size > limit
+            or path.startswith(("/proc/", "/dev/fd/", "/dev/std"))
+        ):
             return None
         with open(path, "rb") as file:
             return plain(file.read(limit).decode(errors="replace"))
@@ -45,6 +49,8 @@ class Disk:
         return read(path) if path.startswith("/") else None
 
     def text(self, path: str) -> str | None:
+        if path.startswith("/dev/fd/") and (piped := self._files.written.get(path)) and piped.known:
+            return piped.text
         return self.pending[path] if path in self.pending else self.stored(path)
 
     def exists(self, path: str) -> bool:

@@ -1,13 +1,17 @@
 """From what a walk touched to the subjects of the analyzers."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from guardsh.analyzers.disk import Disk, plain
 from guardsh.analyzers.installs import Installs
 from guardsh.analyzers.run import Run
 from guardsh.analyzers.staged import staging_of
 from guardsh.analyzers.subjects import Subjects, Text
+from guardsh.crash import describe_crash
 from guardsh.flow.values import HOLE
+from guardsh.result import SURFACES, NotAnalyzed
 from guardsh.touched import Touched, Write
 
 _BLANK = "_"  # stands for what is known only at run time: it is valid as a name and inside a string
@@ -21,12 +25,14 @@ def gather(touched: Touched, subjects: Subjects, run: Run) -> None:
     for write, content in contents:
         if write.path and write.matters:
             subjects.written.append(content)
-            installs.manifests.written(write.path, content)
+            with _contained(subjects):
+                installs.manifests.written(write.path, content)
         if not write.path or write.path.endswith((".py", ".pyw")) or "python" in _interpreter(content.text):
             subjects.python.append(content)
     for step in touched.steps:
         if step.program != "git":
-            installs.add(step)
+            with _contained(subjects):
+                installs.add(step)
         elif staging := staging_of(step):
             subjects.stagings.append(staging)
     subjects.pending = disk.pending
@@ -35,6 +41,16 @@ def gather(touched: Touched, subjects: Subjects, run: Run) -> None:
     )
     subjects.lockfiles = list(dict.fromkeys(subjects.lockfiles))
     subjects.stagings = list(dict.fromkeys(subjects.stagings))
+
+
+@contextmanager
+def _contained(subjects: Subjects) -> Iterator[None]:
+    """A manifest of a shape that nothing expects must not keep the rest of the command from the analyzers."""
+    try:
+        yield
+    except Exception as error:
+        reason = f"internal error: {describe_crash(error)}; check the project's manifests"
+        subjects.gaps += [NotAnalyzed(name, reason) for name, surface in SURFACES.items() if surface == "deps"]
 
 
 def _content(write: Write, disk: Disk) -> Text:

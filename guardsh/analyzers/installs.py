@@ -121,13 +121,9 @@ class _Install:
         options = {name: [value.text for value in values] for name, values in parsed.options.items()}
         for name, value in re.findall(r"(--[\w-]+)[ =]([^\s-]\S*)", " ".join(options.get("--pip-args", ()))):
             options.setdefault(name, []).append(value)
-        sources = [
-            *(value for name in (*_SOURCES, "--pip-args") for value in parsed.values(name)),
-            *step.variables.values(),
-        ]
-        unsafe = any(
-            value.origins or not value.known for value in sources if value is not step.variables.get("VIRTUAL_ENV")
-        )
+        sources = [value for name in (*_SOURCES, "--pip-args") for value in parsed.values(name)]
+        sources += [value for name, value in step.variables.items() if name != "VIRTUAL_ENV"]
+        unsafe = any(value.origins or not value.known for value in sources)
         obstacle = (
             "the index's address holds a secret, or is known only at run time; put it in the installer's settings"
         )

@@ -12,6 +12,7 @@ from guardsh.analyzers import specs
 from guardsh.analyzers.disk import Disk
 from guardsh.analyzers.subjects import NPM, PYPI, Archive, Installer, Lockfile, Subjects, Text
 from guardsh.flow.values import HOLE
+from guardsh.redact import redact
 from guardsh.result import NotAnalyzed
 from guardsh.syntax.tree import Span
 
@@ -123,7 +124,9 @@ class Manifests:
         elif specs.is_archive(place) and "://" not in place:
             self._subjects.archives.append(Archive(ecosystem, path, span))
         elif path != directory:
-            self.gap(_GUARDDOG, f"{text[:120]} does not come from a package index; read it before you install it")
+            self.gap(
+                _GUARDDOG, f"{redact(text)[:120]} does not come from a package index; read it before you install it"
+            )
 
 
 def _requirements(kind: str, text: str) -> list[str] | None:
@@ -134,7 +137,7 @@ def _requirements(kind: str, text: str) -> list[str] | None:
             return [f"{name}@{wanted}" for table in tables for name, wanted in table.items()]
         if kind == "Pipfile" or kind.endswith(".toml"):
             return [each for each in _in_toml(tomllib.loads(text)) if isinstance(each, str)]
-    except (ValueError, AttributeError, TypeError, RecursionError):
+    except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
         return None
     lines = (
         re.sub(r"(?:^|\s)#.*|(?<=\S)\s+--(?:hash|config-settings)\b.*", "", each)

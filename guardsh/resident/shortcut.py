@@ -7,6 +7,7 @@ import stat
 from collections.abc import Callable
 
 import guardsh
+from guardsh import analyzers
 from guardsh import config as configuration
 from guardsh.agents.hooks.payload import AGENTS, Change
 from guardsh.agents.hooks.serve import Hook
@@ -31,6 +32,10 @@ def warm_up() -> None:
     """An import that is cut short could be left half done, so none is left for later."""
     for name in ("subprocess", "guardsh.strict", "guardsh.syntax.mask", "guardsh.syntax.isolate"):
         importlib.import_module(name)
+    for name in ("configparser", "guardsh.analyzers.engine", "guardsh.analyzers.settings"):
+        importlib.import_module(name)
+    for name in configuration.ANALYZERS:
+        analyzers.load(name)
     for module in pkgutil.walk_packages(guardsh.__path__, "guardsh."):
         if module.name.startswith(_ENGINE):
             importlib.import_module(module.name)

@@ -22,6 +22,9 @@ def clears(gate: Gate, command: str, result: Result, *, rest: str = "nothing was
     verdict = _with_problems_told(gate.settle(gate.request(command), result, partial(_ask, gate)))
     if not verdict.cleared and verdict.decision != "allowed":
         _refuse(gate, command, verdict, rest)
+    elif result.not_analyzed and not verdict.record["prompted"] and os.isatty(2):
+        for line in report.gap_lines(result, gate.environment):
+            complain(line)
     return verdict.cleared
 
 

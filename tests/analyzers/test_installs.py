@@ -42,6 +42,8 @@ def _only_names(settings):
         "bun add expresss",
         "bunx expresss",
         "echo reqeusts >> requirements-dev.txt",
+        "pip install -r <(echo reqeusts)",
+        "ssh box.example pip install reqeusts",
         "echo reqeusts > deps && pip install -r deps",
         heredoc("package.json", '{"devDependencies": {"expresss": "^4"}}'),
         heredoc("pyproject.toml", '[project]\ndependencies = ["reqeusts>=2"]'),

@@ -16,7 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).resolve().parent.parent)  # this file's own name would hide tests/analyzers
+sys.path.pop(0)  # this file's own name would hide tests/analyzers
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from analyzers import world
 from support import GUARDSH, Box
