@@ -150,7 +150,7 @@ def rule_reference() -> str:
 
 def picture() -> str:
     """The prompt for a real scan, in the home that the rules' examples use."""
-    command = 'OUT=src; npm run build && rm -rf dist docs "$OUT" notes'
+    command = 'OUT=src; rm -rf dist docs "$OUT" notes && cargo build'
     with tempfile.TemporaryDirectory() as home:
         directory = examples.make_home(home)
         result = Scanner(Config("dev", ""), Rulebook(), {"HOME": home}, directory).scan(Request(command))

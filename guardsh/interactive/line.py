@@ -13,11 +13,12 @@ import re
 
 from guardsh import config as configuration
 from guardsh import report
+from guardsh.accepted import Acceptance
 from guardsh.approvals import nested
 from guardsh.gate import Gate
 from guardsh.interactive.live import LiveShell
 from guardsh.limits import MAX_TEXT_BYTES, Budget, LimitError, UnreadableError
-from guardsh.result import ALLOW, Result
+from guardsh.result import ALLOW, BUILTIN, Result
 from guardsh.rules.book import Rulebook
 from guardsh.scan import Scanner, current_directory
 from guardsh.shell.bash import Bash, Rejection, find_bash
@@ -81,8 +82,10 @@ class Line:
         return command, result, self._check(command)
 
     def _scan(self, text: str) -> Result:
-        gate = self.gate
-        scanner = Scanner(gate.config, self._book, gate.environment, gate.directory, live=self._shell.lookup)
+        gate, config = self.gate, self.gate.config
+        if config.profile == "dev" and re.fullmatch(r"\s*guardsh (?:approve|approvals|trust)[\w ./-]*", text):
+            config = config._replace(accept=(*config.accept, Acceptance("self.approve", "typed by the user", text)))
+        scanner = Scanner(config, self._book, gate.environment, gate.directory, live=self._shell.lookup)
         return scanner.scan(gate.request(text), more_follows=True)
 
     def _unfinished(self, command: str, rejection: Rejection | None) -> str | None:
@@ -116,6 +119,9 @@ class Line:
         return False
 
     def _run(self, result: Result) -> str:
-        if result.action != ALLOW or (result.band == "safe" and not result.not_analyzed):
+        # A program that is yet to be built is everyday work. An outside analyzer that failed is worth a line.
+        notes = tuple(note for note in result.not_analyzed if note.analyzer != BUILTIN)
+        result = result._replace(not_analyzed=notes) if result.band == "safe" else result
+        if result.action != ALLOW or (result.band == "safe" and not notes):
             return RUN
         return f"{RUN}\n{report.one_line(result, self.gate.environment)}"

@@ -302,6 +302,13 @@ def test_an_agent_at_the_keyboard_is_never_asked(start):
     assert "guardsh approve " in shown and "[y/N]" not in shown and shell.ran == []
 
 
+def test_a_person_can_approve_from_their_own_guarded_shell(shell):
+    shell.box.run("-c", DESTROY)
+    shell.output(f"PATH+=:{os.path.dirname(GUARDSH)}")
+    assert "Approve it?" in shell.answer(f"guardsh approve {shell.box.records()[0]['approval_id']}\r", "y")
+    assert shell.box.run("-c", DESTROY).returncode == 0
+
+
 def test_a_yes_covers_nested_calls_until_the_next_line(shell):
     nested = f"{GUARDSH} -c '{DESTROY}'"
     shell.box.write(shell.box.bin / "opaque", f"#!/bin/sh\n{nested}\n", 0o755)
