@@ -27,6 +27,7 @@ class Question(NamedTuple):
 def _edited(question: Question, changes: list[Change]) -> str:
     # A file that was only deleted is still in the last commit.
     paths = [change.path for change in changes if {change.staged, change.unstaged} & set("MATU")]
+    paths = [path for path in paths if not question.worktrees.copied(os.path.join(question.repository.root, path))]
     if not paths or "edits" in question.saved:
         return ""
     return f"uncommitted edits to {counted(len(paths), 'file')}: {listed(paths)}"

@@ -6,6 +6,7 @@ A test that is not modelled may go either way, so the answer errs towards more p
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from guardsh.evidence.repository import NoEvidenceError
 from guardsh.flow.patterns import matches
@@ -20,9 +21,14 @@ _NO_ARGUMENT = {
 _EITHER = frozenset({True, False})
 
 
+def before_action(expression: Sequence[str]) -> list[str]:
+    """The tests that narrow the action. In `-delete -name X`, the name comes too late."""
+    return list(takewhile(ACTION.__ne__, expression))
+
+
 def named_patterns(expression: Sequence[str]) -> list[str]:
     """The names that the expression selects by. Empty if it may select files of any name."""
-    words = list(expression)
+    words = before_action(expression)
     words = words[len(words) - words[::-1].index("-prune") :] if "-prune" in words and "-o" in words else words
     tests = [index for index, word in enumerate(words[:-1]) if word in _NAME_TESTS]
     wanted = [words[index + 1] for index in tests if not index or words[index - 1] not in ("!", "-not")]
@@ -81,6 +87,8 @@ class _Evaluation:
             return matches(text.lower(), argument.lower()) if test.startswith("-i") else matches(text, argument)
         if test == "-type" and argument in ("f", "d", "l"):
             return argument == ("l" if os.path.islink(path) else "d" if os.path.isdir(path) else "f")
+        if test == "-xtype" and argument == "l":
+            return not os.path.exists(path)
         if test == "-empty" and os.access(path, os.R_OK):
             return not (os.listdir(path) if os.path.isdir(path) else os.path.getsize(path))
         return True if test in ("-true", "-prune", "-depth", "-maxdepth", "-mindepth", "-xdev", ACTION) else None

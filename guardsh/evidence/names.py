@@ -1,10 +1,11 @@
 """What a file's name says about whether it can be made again."""
 
 import re
+from collections.abc import Iterable
 
-# Only tools make these, wherever they are.
 from guardsh import lazy
 
+# Only tools make these, wherever they are.
 _TOOL_FOLDERS = lazy.pattern(
     r"""node_modules | __pycache__ | \.?venv[\w.-]* | \.(?:tox|nox|eggs|cache|gradle|terraform|next|nuxt|turbo|vite)
       | \.(?:svelte-kit|angular|astro|expo|docusaurus|nyc_output|hypothesis|dart_tool|stack-work|build|output|swc)
@@ -33,6 +34,19 @@ _OUTPUT_FILES = lazy.pattern(
 _DATA_FILES = lazy.pattern(
     r".+\.(?:sqlite3?|db|duckdb|mdb|rdb|dump|tfstate|kdbx|keystore|jks)|\.env(?:\..+)?|PG_VERSION"
 )
+_ENVIRONMENT = {
+    "pyvenv.cfg",
+    "bin",
+    "lib",
+    "lib64",
+    "include",
+    "share",
+    "etc",
+    "man",
+    ".gitignore",
+    ".lock",
+    "CACHEDIR.TAG",
+}
 
 
 def made_by_tools(name: str) -> bool:
@@ -49,6 +63,17 @@ def output_file(name: str, *, ignored: bool = False) -> bool:
 
 def holds_data(name: str) -> bool:
     return bool(_DATA_FILES.fullmatch(name))
+
+
+def system_needs(name: str, *, aged: bool) -> bool:
+    """Whether a name that means output in a project is a library or a current log in the system's folders."""
+    return name.endswith((".so", ".dylib", ".a", ".o", ".lock")) or (name.endswith(".log") and not aged)
+
+
+def is_environment(entries: Iterable[str]) -> bool:
+    """Whether a folder with these entries is a Python environment, under whatever name, and nothing more."""
+    found = set(entries)
+    return "pyvenv.cfg" in found and found <= _ENVIRONMENT
 
 
 def generated(parts: list[str], *, ignored: bool = False) -> bool:

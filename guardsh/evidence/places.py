@@ -26,12 +26,20 @@ _SYSTEM = lazy.pattern(
 )
 # Caches, and what a package manager or an installer puts back.
 _CACHES = lazy.pattern(
-    r"""/etc/(?:apt/\w+\.\w+\.d|yum\.repos\.d)(?:/.*)? | /usr/local/bin/[\w.-]+
+    r"""/etc/(?:apt/\w+\.\w+\.d|yum\.repos\.d)(?:/.*)? | /usr/local/bin/[\w.-]+ | /usr/local/go(?:/.*)?
+      | .+\.pid | ~/\.local/share/nvim/(?:lazy|mason)(?:/.*)?
+      | ~/(?:\.config|Library/Application\ Support)/.+/(?:(?:Code\ |GPU)?Cache(?:dData)?(?:/.*)?|Singleton[\w*]+)
+      | /etc/(?:nginx|apache2)/sites-enabled/(?:000-)?default(?:\.conf)?
+      | ~/\.zcompdump[^/]* | ~/\.ssh/known_hosts\.old
       | (?:/usr/(?:local/)?(?:lib|share)|/opt)/(?:dotnet|android[\w-]*|jvm|swift|ghc|go|boost|hostedtoolcache)(?:/.*)?
       | /var/(?:cache/.+|lib/apt/lists(?:/.*)?|lib/(?:apt|dpkg)/lock.*|crash/.+) | (?:/var)?/run/.+\.(?:pid|lock|sock)
       | ~/(?: \.npm | \.pnpm-store | \.yarn/cache | \.bun/install/cache | \.cargo/(?:registry|git) | go/pkg
             | \.m2/repository | \.ivy2/cache | \.nuget/packages | Library/(?:Caches|Logs)
-            | \.local/share/(?:pnpm/store|Trash) | \.Trash | \.ccache | \.node-gyp )(?:/.*)?""",
+            | \.local/share/(?:pnpm/store|Trash) | \.rustup/(?:toolchains|downloads|tmp)
+            | \.cocoapods/repos | \.m2/wrapper
+            | \.(?:vscode|cursor)-server/(?:bin|cli) | \.(?:composer|kube|minikube|deno|hex|conda)/(?:cache|pkgs)
+            | Library/Developer/(?:Xcode/iOS\ DeviceSupport|CoreSimulator/Caches) | \.yarn/berry/cache | \.thumbnails
+            | \.Trash | \.ccache | \.node-gyp )(?:/.*)?""",
     re.VERBOSE,
 )
 

@@ -6,6 +6,7 @@ the path exists. Where looking fails or takes too long, the worse case is assume
 
 from __future__ import annotations
 
+import fnmatch
 import os
 import posixpath
 import re
@@ -26,7 +27,9 @@ from guardsh.lazy import NamedTuple
 from guardsh.limits import Budget
 
 MAX_SECONDS = 2.0
+_MAX_WRITTEN = 200
 _EVERYTHING = lazy.pattern(r"(?:/(?:\*+|\*\.\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$")
+_SYSTEM_TREES = lazy.pattern(r"/|/(?:usr|var|lib\w*|usr/lib\w*(?:/[\w-]+-gnu)?|var/(?:log|lib)(?:/.*)?)")
 _HARMLESS = ("tracked", "generated")
 _STREAMS = lazy.pattern(r"/dev/(?:null|zero|full|tty\w*|std(?:in|out|err)|(?:fd|pts|tcp|udp)/.*)|/proc/self/fd/\d+")
 
@@ -90,6 +93,9 @@ class Evidence:
             if (kind in ("root", "home") and effect.recursive) or kind == "shared-temp":
                 return [Stake(kind, f"everything in {self.files.shown(real)}")]
         matches = matching(pattern, hidden=hidden)
+        named = re.search(r"\w", posixpath.basename(pattern)) and os.path.isdir(posixpath.dirname(pattern))
+        if not matches and named and len(self.files.written) < _MAX_WRITTEN:  # as in `curl -O URL && rm tool-*.tgz`
+            matches = fnmatch.filter(self.files.written, posixpath.normpath(pattern))
         return list(self._known(matches or [pattern], effect))
 
     def _partly_known(self, path: str, target: Value, effect: Effect, context: Context) -> Iterator[Stake]:
@@ -115,13 +121,18 @@ class Evidence:
             yield Stake("unknown-in-script" if context.source.file else "unknown", target.shown)
 
     def _found(self, root: str, mark: Mark, effect: Effect, is_pattern: bool) -> Iterator[Stake]:
-        from guardsh.evidence.finding import named_patterns, selected
+        from guardsh.evidence.finding import before_action, named_patterns, selected
 
-        patterns = named_patterns(mark.data)
-        if "-empty" in mark.data and "-o" not in mark.data and "!" not in mark.data and "-not" not in mark.data:
+        patterns, tests = named_patterns(mark.data), before_action(mark.data)
+        if ("-empty" in tests or "-xtype l" in " ".join(tests)) and {"-o", "!", "-not"}.isdisjoint(tests):
             return
-        if patterns and all(names.generated(each.replace("*", "x").strip("/").split("/")) for each in patterns):
-            return
+        samples = [each.replace("*", "x").strip("/") for each in patterns]
+        if samples and all(names.generated(each.split("/")) for each in samples):
+            # In a project a library is output, and a log is clutter. The system needs the one and answers by the other.
+            aged = any(re.fullmatch(r"-[acm](?:time|min)", test) for test in tests)
+            needed = any(names.system_needs(each, aged=aged) for each in samples)
+            if not (needed and _SYSTEM_TREES.fullmatch(posixpath.normpath(root))):
+                return
         for folder in (matching(root.rstrip("/")) if is_pattern else []) or [root]:
             real = self.files.follow(folder, last=True)
             kind, shown = self._places.kind(real), self._worktrees.shown(real)

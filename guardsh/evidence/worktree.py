@@ -58,6 +58,10 @@ class Worktrees:
     def shown(self, path: str) -> str:
         return os.path.relpath(path, self._start) if within(path, self._start) else self._files.shown(path)
 
+    def copied(self, path: str) -> bool:
+        """Whether the command has kept a copy of the file."""
+        return self._files.copies.survives(path, path)
+
     def loss(self, root: str, paths: Sequence[str], loss: Loss, *, data_only: bool = False) -> None:
         """Adds to `loss`. With `data_only`, an ignored file counts only if it is a database or a secret."""
         relative = [os.path.relpath(path, root) for path in paths]
@@ -96,6 +100,8 @@ class Worktrees:
                     loss.committed += 1
                 elif _is_unique(path, parts[-1], state, output or (data_only and state == "!")):
                     loss.unsaved += [] if self._files.copies.survives(path, doomed) else [self.shown(path)]
+            elif outside and names.is_environment(_names_in(path)):
+                continue
             elif relative and find_root(path) == path and not output:
                 self.loss(path, [path], loss)
             elif not output or depth < _OUTPUT_DEPTH:

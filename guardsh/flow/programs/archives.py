@@ -1,13 +1,16 @@
-"""tar: what goes into an archive keeps its marks, and some options run commands."""
+"""Archivers: what goes into an archive keeps its marks, and some options run commands or remove the files."""
 
 from __future__ import annotations
 
 import os
 import posixpath
 
+from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.context import SILENT, Outcome
 from guardsh.flow.values import Value, derived
+
+_SELECTS = lazy.pattern("-[Ng]|--(?:newer|after-date|no-recursion|listed-incremental)")
 
 
 def tar(call: Call) -> Outcome | None:
@@ -32,13 +35,37 @@ def tar(call: Call) -> Outcome | None:
         return Outcome((derived([call.read(archive)]),)) if parsed.has("-O") else None
     folder = parsed.value("-C")
     members = [each.with_text(posixpath.join(folder.text, each.text)) if folder else each for each in parsed.operands]
-    if not any("exclude" in option for option in parsed.options):  # a project's folder brings its .env along
+    whole = not any("exclude" in option for option in parsed.options)
+    if parsed.has("--remove-files"):
+        _archive(call, members, archive, removes=True)
+    elif whole and archive.text != "-" and not any(map(_SELECTS.match, parsed.options)):
+        _archive(call, members, archive, removes=False)
+    if whole:  # a project's folder brings its .env along
         members += [Value(posixpath.join(each.text, ".env")) for each in members if _holds_env(call, each)]
     content = derived(map(call.read, members))
     if archive.text == "-":
         return Outcome((content,))
     call.effect("overwrite" if parsed.has("-c") else "write", archive, content=content)
     return SILENT
+
+
+def pack(call: Call) -> None:
+    """`zip -m` and `7z a -sdel`"""
+    operands = call.parsed.operands[call.program != "zip" :]
+    removes = call.parsed.has("--move") or Value("-sdel") in call.arguments
+    if operands and removes and not call.parsed.rehearsal:
+        _archive(call, operands[1:], operands[0], removes=True)
+
+
+def _archive(call: Call, members: list[Value], archive: Value, *, removes: bool) -> None:
+    """Notes that the archive holds a copy, or the only one, so that deleting either is judged by that."""
+    landing = call.files.keys(archive, call.context)[0]
+    if removes:
+        call.effect("delete" if landing == os.devnull else "move", *members, recursive=True)
+    for key in (key for member in members if landing != os.devnull for key in call.files.keys(member, call.context)):
+        call.files.copies.add(key, landing + key)
+        if removes:
+            call.files.vacated.add(key)
 
 
 def _holds_env(call: Call, folder: Value) -> bool:

@@ -115,10 +115,15 @@ def transfer(call: Call) -> Outcome | None:
                     call.effect(
                         "delete", target.with_text(posixpath.join(target.text, "*")).marked(GLOB), recursive=True
                     )
+    moves = call.parsed.has("--remove-source-files")
+    if moves:
+        call.effect("delete" if destination.text.rstrip("/") == os.devnull else "move", *local, recursive=True)
     for source, target in _pairs(call, local, destination, into=False):
         if mirrors:
             call.effect("delete", *_surplus(call, source, target), recursive=True)
         _place(call, source, target, keeps=_keeps(call) or call.parsed.has("--ignore-existing"))
+        if moves:
+            call.files.vacated.update(call.files.keys(source, call.context))
     return SILENT
 
 

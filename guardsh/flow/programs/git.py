@@ -10,10 +10,10 @@ import shlex
 from guardsh import lazy
 from guardsh.evidence.repository import find_root, read_alias
 from guardsh.flow.call import Call
-from guardsh.flow.context import Context, Outcome
+from guardsh.flow.context import Context, Effect, Outcome
 from guardsh.flow.files import within
 from guardsh.flow.state import CWD
-from guardsh.flow.values import HOLE, Value
+from guardsh.flow.values import EMPTY, HOLE, UNKNOWN, Mark, Value, derived
 
 _RUNS_A_COMMAND = lazy.pattern(
     r"""(?ix) core\.(?:sshcommand|pager|editor|fsmonitor|askpass|gitproxy) | sequence\.editor | pager\..+ | gpg\.program
@@ -59,9 +59,25 @@ def git(call: Call) -> Outcome | None:
     )
     if verb.text == "add":
         _stage(call, operands, context)
+    elif verb.text in ("rm", "mv") and not parsed.has("--cached"):
+        # git keeps a copy, but the file stops having its effect.
+        call.walker.effect(
+            Effect("move", tuple(operands[: -1 if verb.text == "mv" else None]), recursive=True), context
+        )
     match verb.text:
         case "rev-parse" if parsed.has("--show-toplevel") and not context.host:
             return Outcome(tuple(Value((root or HOLE) + "\n") for root in roots))
+        case "ls-files" | "diff" if _lists_deleted(call, verb.text):
+            return Outcome((Value(f"a-deleted-file-{HOLE}\n"), EMPTY))
+        case "diff" if parsed.has("--no-index"):
+            return call.prints(derived(map(call.read, operands)))
+        case "diff" if call.context.captured and not set(parsed.options) - {"--binary", "--no-color"}:
+            paths = tuple(each.text for each in operands) or ("--", ":/")
+            return Outcome((UNKNOWN.marked(Mark("patch", data=paths)),))
+        case "apply" if (patch := context.stdin.mark("patch")) and set(parsed.options) in ({"-R"}, {"--reverse"}):
+            call.run([call.name, Value("checkout"), *map(Value, patch.data)], context)
+        case "submodule" if operands[:1] == [Value("deinit")] and (parsed.has("-f") or parsed.has("--force")):
+            _empty_submodules(call, operands[1:], context)
         case "clone" if operands:
             name = posixpath.basename(operands[0].text.rstrip("/")).removesuffix(".git")
             call.files.make(operands[-1] if len(operands) > 1 else Value(name), context)
@@ -83,6 +99,21 @@ def git(call: Call) -> Outcome | None:
             for script in parsed.values("--exec"):
                 call.shell(script)
     return None
+
+
+def _lists_deleted(call: Call, verb: str) -> bool:
+    """Whether it names only files that are gone already, so that checking them out loses nothing."""
+    options = set(call.parsed.options) - {"-z", "--full-name"}
+    if verb == "ls-files":
+        return options in ({"-d"}, {"--deleted"})
+    return options == {"--name-only", "--diff-filter"} and call.parsed.values("--diff-filter") == [Value("D")]
+
+
+def _empty_submodules(call: Call, named: list[Value], context: Context) -> None:
+    listing = call.files.load(call.files.read(Value(".gitmodules"), context)).text
+    paths = [each.text.rstrip("/") for each in named if each.text != "."]
+    folders = [Value(path) for path in paths or re.findall(r"(?m)^[ \t]*path *= *(.+)", listing)]
+    call.walker.observer.effect(Effect("delete", tuple(folders), recursive=True), context)
 
 
 def _stage(call: Call, operands: list[Value], context: Context) -> None:

@@ -50,6 +50,11 @@ def wget(call: Call) -> Outcome | None:
     return _request(call, parsed.operands, [*body, *_plain_headers(call)], outputs, "--directory-prefix")
 
 
+def download(call: Call) -> Outcome | None:
+    urls = [each for each in call.arguments if "://" in each.text]
+    return _request(call, urls, [], call.parsed.values("-o") or [_remote_name(url) for url in urls], "--dir")
+
+
 def httpie(call: Call) -> Outcome | None:
     """`http [METHOD] URL [ITEM...]`, where an item is a header, a field, or a file after `@`."""
     parsed = call.parsed
@@ -66,6 +71,19 @@ def httpie(call: Call) -> Outcome | None:
     _ask(call, method or Value("POST" if body else "GET"), [url], body)
     outputs = parsed.values("--output") or ([_remote_name(url)] if parsed.has("--download") else [])
     return _request(call, [url], body, outputs, "")
+
+
+def gh(call: Call) -> None:
+    """`gh api` reads a field that starts with `@` from that file. The endpoints for secrets are there to take them."""
+    parsed = call.parsed
+    operands = parsed.after(["api"])
+    if not operands or parsed.rehearsal or re.search("/(?:secrets|variables)(?:/|$)", operands[0].text):
+        return
+    fields = parsed.values("--field")
+    files = [each.with_text(each.text.partition("=@")[2]) for each in fields if "=@" in each.text]
+    sent = [*map(_unless_used, fields), *map(call.read, [*files, *parsed.values("--input")])]
+    if sent:
+        call.effect("send", Value(f"the network through {call.program}"), content=derived(sent))
 
 
 def _ask(call: Call, method: Value, urls: list[Value], body: list[Value]) -> None:

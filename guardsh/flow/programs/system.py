@@ -5,6 +5,7 @@ from guardsh.flow.context import Outcome
 from guardsh.flow.values import HOLE, UNKNOWN, Mark, Value
 
 _OLD_JOBS = Mark("from", "the crontab")
+_DESTROY_PLAN = Mark("from", "a plan to destroy")
 
 
 def crontab(call: Call) -> Outcome | None:
@@ -37,3 +38,12 @@ def ssh_keygen(call: Call) -> Outcome | None:
         for home in call.context.state.scalars("HOME"):
             call.effect("overwrite", Value(f"{home.text}/.ssh/id_{kind.text}"))
     return None
+
+
+def terraform(call: Call) -> None:
+    """Applying a saved plan does what the plan was made for."""
+    parsed = call.parsed
+    if parsed.after(["plan"]) is not None and parsed.has("-destroy") and (plan := parsed.value("-out")):
+        call.files.write(plan, UNKNOWN.marked(_DESTROY_PLAN), call.context)
+    elif not parsed.rehearsal and any(_DESTROY_PLAN in call.read(each).marks for each in parsed.after(["apply"]) or ()):
+        call.run([call.name, Value("destroy")])

@@ -14,7 +14,7 @@ from guardsh.flow.tasks.manifests import Package, members, nearest
 from guardsh.flow.tasks.project import Project, follow
 from guardsh.flow.tasks.runners import launch
 from guardsh.flow.values import HOLE, Value, joined
-from guardsh.rules.options import Parsed
+from guardsh.rules.options import Grammar, Parsed, parse
 
 _RUN = ("run", "run-script", "rum", "urn")
 _EXEC = ("exec", "x", "dlx")
@@ -36,7 +36,9 @@ _OWN = {
     "plugin policies rebuild search set stage tag team unplug up upgrade workspaces",
     "bun": f"{_COMMON} a build c patch pm repl rm test update upgrade",
 }
+_NX_OWN = "add daemon format g generate graph init list migrate release repair report reset show sync watch"
 _FOLDER = {"npm": "--prefix", "pnpm": "--dir", "yarn": "--cwd", "bun": "--cwd"}
+_MONOREPO = Grammar(Grammar.declared(("-F --scope --filter=", "-t --target --targets=", "-p --projects=", "--dry=?")))
 _SOURCE_FILE = lazy.pattern(r"-|/dev/.*|.*\.[cm]?[jt]sx?")
 
 
@@ -226,3 +228,29 @@ def concurrently(call: Call) -> None:
             _matching(call, command.with_text(command.text[shorthand.end() :]))
         else:
             call.shell(command)
+
+
+def monorepo(call: Call) -> None:
+    """Turborepo, Nx and Lerna run a script in each package that has it."""
+    parsed = parse(call.arguments, _MONOREPO)
+    words = [each.text for each in parsed.operands[: parsed.after_dashes]]
+    if not words or parsed.rehearsal or parsed.has("--dry") or (call.program == "lerna" and words[0] != "run"):
+        return
+    if call.program == "nx" and words[0] in _NX_OWN.split():
+        return
+    names = words[words[0] == "run" :]
+    filters = [each.text for each in parsed.values("--filter")]
+    if call.program == "nx" and parsed.has("--targets"):
+        names = [*(name for each in parsed.values("--targets") for name in each.text.split(",")), *words[1:]]
+    elif call.program == "nx" and names:
+        names, filters = (
+            (names[0].split(":")[1:2], names[0].split(":")[:1]) if words[0] == "run" else (names[:1], names[1:2])
+        )
+
+    def run(project: Project) -> None:
+        for package in members(project, filters) or filter(None, [nearest(project)]):
+            for name in names:
+                _with_hooks(package, name.rpartition("#")[2])
+
+    follow(call, (), run)
+    call.unseen(f"the tasks that {call.program} adds from its own settings are not read")

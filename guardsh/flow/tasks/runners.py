@@ -64,9 +64,14 @@ def uv(call: Call) -> Outcome | None:
 
 
 def mise(call: Call) -> Outcome | None:
-    """`mise exec TOOL... -- COMMAND`"""
+    """`mise exec TOOL... -- COMMAND`, or a task."""
     parsed = call.parsed
-    if parsed.after(["exec|x"]) is None or parsed.rehearsal:
+    if parsed.rehearsal:
+        return None
+    if parsed.after(["exec|x"]) is None:
+        from guardsh.flow.tasks.tables import mise_task
+
+        mise_task(call)
         return None
     context = call.child(directory=parsed.value("--cd"))
     if script := parsed.value("--command"):
@@ -79,3 +84,20 @@ def nix(call: Call) -> Outcome | None:
     words = [value.text for value in call.arguments]
     start = next((index for index, word in enumerate(words) if word in ("-c", "--command")), 0)
     return call.run(call.arguments[start + 1 :]) if {"develop", "shell"} & set(words[:start]) else None
+
+
+def deno(call: Call) -> Outcome | None:
+    from guardsh.flow.programs.interpreters import interpreter
+
+    if call.parsed.after(["task"]) is None:
+        return interpreter(call)
+    from guardsh.flow.tasks.tables import deno_task
+
+    deno_task(call, call.arguments[call.parsed.positions[0] + 1 :])
+    return None
+
+
+def unread(call: Call) -> None:
+    """Runners whose tasks are programs in another language."""
+    if not call.parsed.rehearsal:
+        call.unseen(f"the tasks that {call.program} runs are not read")
