@@ -80,17 +80,21 @@ def _check_lockfile(lockfile: Lockfile, run: Run) -> Iterator[Finding | NotAnaly
 
 
 def _finding(advisory: dict[str, Any], span: Span, familiar: bool, run: Run) -> Finding:
-    release, cvss, identifier = f"{advisory['name']} {advisory['version']}", advisory["cvss"], advisory["id"]
+    opening, cvss, identifier = (
+        f"brings in {advisory['name']} {advisory['version']}, which",
+        advisory["cvss"],
+        advisory["id"],
+    )
     if advisory["malware"]:
         score = run.scale.score(NAME, identifier, "malware")
-        return Finding(NAME, identifier, "dependency", score, f"{release} is malware: {identifier}", "T1195.001", span)
+        return Finding(NAME, identifier, "dependency", score, f"{opening} is malware: {identifier}", "T1195.001", span)
     if cvss:
         rating = "critical" if cvss >= 9 else "high" if cvss >= 7 else "medium" if cvss >= 4 else "low"
     else:
         rating = advisory["rating"] if advisory["rating"] in ("critical", "high", "medium", "low") else "unknown"
     score = run.scale.score(NAME, identifier, rating)
     severity = f"CVSS {cvss}" if cvss else f"{rating} severity"
-    message = f"{release} has {identifier} ({severity})" + (f": {advisory['summary']}" if advisory["summary"] else "")
+    message = f"{opening} has {identifier} ({severity})" + (f": {advisory['summary']}" if advisory["summary"] else "")
     safer = f"use {advisory['name']} {' or '.join(advisory['fixed'])}" if advisory["fixed"] else None
     score = min(score, run.scale.score(NAME, "committed")) if familiar else score
     return Finding(NAME, identifier, "dependency", score, message, None, span, safer)

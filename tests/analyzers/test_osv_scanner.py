@@ -25,7 +25,7 @@ def test_the_scale(check):
     scores = {"critical": 9, "high": 7, "medium": 5, "low": 3, "unrated": 5, "worded": 7}
     assert found(result, NAME) == {"MAL-2026-1": 10} | {f"TEST-{name}": score for name, score in scores.items()}
     assert result.findings[1][4:8:3] == (
-        "fixture-critical 1.0 has TEST-critical (CVSS 9.8)",
+        "brings in fixture-critical 1.0, which has TEST-critical (CVSS 9.8)",
         "use fixture-critical 2.0.0",
     )
     assert not result.not_analyzed
