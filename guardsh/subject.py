@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from guardsh.config import rule_folders
+from guardsh.config import Analyzers, rule_folders
 from guardsh.redact import redact
 from guardsh.result import Finding, Request, Result
 from guardsh.rules.book import Rulebook
@@ -56,7 +56,9 @@ def subject_of(gate: Gate, command: str, result: Result) -> Subject:
     lead = "".join(f"{setting}\n" for setting in wrapped.settings)
     text = lead + wrapped.command
     # Inside an `eval` every finding has the span of the whole `eval`, so the command is scanned by itself too.
-    scanner = Scanner(gate.config, Rulebook(rule_folders()), gate.environment, gate.directory)
+    scanner = Scanner(
+        gate.config._replace(analyzers=Analyzers()), Rulebook(rule_folders()), gate.environment, gate.directory
+    )
     spans = {(each.rule, each.message): each.span for each in reversed(scanner.scan(Request(text)).findings)}
 
     def moved(finding: Finding) -> Finding:

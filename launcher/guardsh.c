@@ -223,6 +223,7 @@ static Buffer ask_python(const Buffer *request) {
         prctl(PR_SET_PDEATHSIG, SIGTERM);
 #endif
         int channel = fcntl(pair[1], F_DUPFD, 10); /* not in the place of a standard stream that the caller closed */
+        if (channel < 0 && (channel = fcntl(pair[1], F_DUPFD, 3)) < 0) fail("cannot start Python");
         close(pair[0]);
         close(pair[1]);
         become_python(format("%d", channel), (char *[]){NULL});

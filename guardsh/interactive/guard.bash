@@ -15,7 +15,7 @@ _guardsh_warn() {
 _guardsh_then() {
   builtin local keymap letter now="${_guardsh_slot:-0}" bindings
   _guardsh_slot=$((1 - now))
-  for letter in a o c e; do
+  for letter in a o c e r; do
     bindings+=("\"\\C-x\\C-_$letter\": \"\\C-x\\C-_${letter^}\\C-x\\C-_$_guardsh_slot\"")
   done
   for keymap in emacs vi-insert vi-command; do
@@ -33,6 +33,7 @@ _guardsh_bind() {
         accept-line | vi-eof-maybe) letter=a ;;
         operate-and-get-next) letter=o ;;
         insert-comment) letter=c ;;
+        re-read-init-file) letter=r ;;
         *edit-and-execute-command) letter=e ;;
         *) builtin continue ;;
       esac
@@ -41,7 +42,7 @@ _guardsh_bind() {
     done <<<"$bindings"
     # "$_" comes last so that it is still the last argument afterwards. At a continuation prompt, bash can parse no
     # more than a simple command here.
-    for letter in A O C E; do
+    for letter in A O C E R; do
       builtin bind -m "$keymap" -x "\"\\C-x\\C-_$letter\": \\_guardsh_enter $letter \"\$@\" \"\$_\" 3>&2 2>/dev/null"
     done
   done
@@ -52,7 +53,12 @@ _guardsh_bind() {
 _guardsh_bypassed() {
   builtin local keys IFS=$' \n'
   builtin set -f
-  for keys in $(builtin bind -q accept-line; builtin bind -q operate-and-get-next); do
+  for keys in $(
+    for keymap in emacs vi-insert vi-command; do
+      builtin bind -m "$keymap" -q accept-line
+      builtin bind -m "$keymap" -q operate-and-get-next
+    done
+  ); do
     [[ $keys != '"'* || $keys == '"\C-x\C-_'* ]] || builtin return 0
   done
   builtin return 1
@@ -62,7 +68,7 @@ _guardsh_bypassed() {
 _guardsh_prompt() {
   builtin local -
   builtin set +aeuxET
-  _guardsh_typed='' _guardsh_expanded='' _guardsh_note=''
+  _guardsh_typed='' _guardsh_expanded='' _guardsh_note='' _guardsh_reads=''
   # A note belongs under the line that it is about, which only PS0 can reach. Bash reads PS0 now, not later.
   PS0=${PS0/'${_guardsh_note-}'/}
   ! builtin shopt -q promptvars || PS0+='${_guardsh_note-}'
@@ -73,11 +79,11 @@ _guardsh_prompt() {
   fi
 }
 
-# Its own element, so that the user's PROMPT_COMMAND reads, runs and can be set as ever.
+# Its own element, so that the user's PROMPT_COMMAND reads, runs and can be set as ever. The argument is run too.
 _guardsh_watch_prompt() {
   builtin local -
   builtin set +u
-  [[ ${PROMPT_COMMAND@a} != *r* ]] && PROMPT_COMMAND[1000]='{ _guardsh_prompt; } 3>&2 2>/dev/null'
+  [[ ${PROMPT_COMMAND@a} != *r* ]] && PROMPT_COMMAND[1000]="{ _guardsh_prompt; $1 } 3>&2 2>/dev/null"
 }
 
 _guardsh_edit() {
@@ -92,36 +98,64 @@ _guardsh_edit() {
   builtin return "$1"
 }
 
-# Prints the line as history expansion will leave it. For use in a subshell, because it adds to the history.
+# Prints the lines as history expansion will leave them, and fails if it drops one. It changes the history, so it is for
+# a subshell.
 _guardsh_expand() {
-  builtin local line
+  builtin local line status=0 HISTCONTROL='' HISTIGNORE=''
+  builtin history -s : && builtin history -d -1 # until something is pushed, `history -p` removes the last entry first
   while IFS= builtin read -r line; do
-    line=$(builtin history -p -- "$line" || builtin printf '%s' "$line")
+    line=$(builtin history -p -- "$line") || status=1
     builtin printf '%s\n' "$line"
     [[ -z $line ]] || builtin history -s -- "$line"
   done <<<"$READLINE_LINE"
+  builtin return "$status"
 }
 
-# line.py reads this. The arguments are the shell's own, and then its last argument.
+# live.py reads this. The arguments are the shell's own, and then its last argument.
 _guardsh_describe() {
   builtin printf '%s\0' "$$" "$_guardsh_options:$BASHOPTS" "$_guardsh_typed" "$READLINE_LINE" \
     "$_guardsh_expanded$_guardsh_line" "$#" "$@" "${#DIRSTACK[@]}" "${DIRSTACK[@]}" \
     "${#BASH_ALIASES[@]}" "${!BASH_ALIASES[@]}" "${BASH_ALIASES[@]}"
+  builtin trap -p INT
+  builtin printf '\0'
   builtin declare -p
   builtin printf '\0'
   builtin declare -f
 }
 
+# `read -e` has the same keys, but what is typed there is data. Outside a function, the only sign of it is that the last
+# line named it, and that the prompt hook, which is still in place, has not run since.
+_guardsh_in_read() {
+  ((${#FUNCNAME[@]} > 2 || BASH_SUBSHELL)) || [[ -n $_guardsh_reads && ${PROMPT_COMMAND[1000]} == *_guardsh_prompt* ]]
+}
+
+# Keeps the guard's own calls from the user's DEBUG trap, which would take them for the next command.
+_guardsh_spare_trap() {
+  builtin eval "builtin set -- $1"
+  [[ -z ${3-} || $3 == *_guardsh_* ]] || builtin trap -- "case \$BASH_COMMAND in *_guardsh_*) ;; *) $3"$'\n;; esac' DEBUG
+}
+
 # Its variables are all named _guardsh_*, so that none hides one of the user's from the scan.
 _guardsh_enter() {
-  builtin local - _guardsh_options="$SHELLOPTS" _guardsh_key="$1" _guardsh_next=accept-line _guardsh_line _guardsh_answer
+  builtin local - _guardsh_options="$SHELLOPTS" _guardsh_key="$1" _guardsh_next=accept-line
+  builtin local _guardsh_line _guardsh_answer
   builtin set +aeuxET
   builtin shift
   case $_guardsh_key in
     O) _guardsh_next=operate-and-get-next ;;
     C) READLINE_LINE="#$READLINE_LINE" ;;
     E) _guardsh_edit || builtin return 0 ;;
+    R)
+      builtin bind -f "${INPUTRC:-$HOME/.inputrc}"
+      _guardsh_bind
+      builtin return 0
+      ;;
   esac
+  if _guardsh_in_read; then
+    _guardsh_then "$_guardsh_next"
+    builtin return 0
+  fi
+  _guardsh_reads=''
   _guardsh_watch_prompt || _guardsh_options+=:unwatched
   if [[ -z $READLINE_LINE$_guardsh_typed ]]; then
     _guardsh_then "$_guardsh_next"
@@ -129,12 +163,17 @@ _guardsh_enter() {
   fi
   _guardsh_line=$READLINE_LINE
   if [[ -o histexpand && ($READLINE_LINE == *[\!^]* || -n ${histchars-}) ]]; then
-    _guardsh_line=$(_guardsh_expand)
+    _guardsh_line=$(_guardsh_expand) || _guardsh_options+=:dropped
+    # Bash may discard such a line, or only show it, and then goes on without running the prompt hook.
+    [[ $_guardsh_line == "$READLINE_LINE" ]] || _guardsh_options+=:unsure
   fi
   _guardsh_answer=$(_guardsh_describe "$@" | "$_guardsh_program" --guard-line 2>&3)
   case $_guardsh_answer in
     run | run$'\n'*)
-      _guardsh_typed='' _guardsh_expanded=''
+      if [[ $_guardsh_options != *:unsure* ]]; then
+        [[ $_guardsh_typed$READLINE_LINE != *read\ *-*e* ]] || _guardsh_reads=yes
+        _guardsh_typed='' _guardsh_expanded=''
+      fi
       if [[ $_guardsh_answer != run ]]; then
         _guardsh_note=${_guardsh_answer#*$'\n'}$'\n'
         [[ $PS0 == *'${_guardsh_note-}'* ]] || builtin printf %s "$_guardsh_note" >&3
@@ -170,10 +209,11 @@ _guardsh_off() {
   _guardsh_warn 'the guard was turned off.' 3>&2
 }
 
-_guardsh_typed='' _guardsh_expanded='' _guardsh_note=''
+_guardsh_typed='' _guardsh_expanded='' _guardsh_note='' _guardsh_reads=''
 if [[ -o emacs || -o vi ]]; then
   _guardsh_bind 2>/dev/null
-  _guardsh_watch_prompt || builtin true
+  # Some frameworks set their trap at the first prompt. The first line entered takes this part out again.
+  _guardsh_watch_prompt '_guardsh_spare_trap "$(builtin trap -p DEBUG)";' || builtin true
 else
   _guardsh_watch_prompt || _guardsh_warn 'line editing is off.' 3>&2
 fi

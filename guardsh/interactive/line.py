@@ -68,16 +68,24 @@ class Line:
             return unfinished
         if rejection and (result.unreadable or result.action != ALLOW or "\n" in command):
             record(self.gate, command, result, "blocked")
+            if "\n" not in command and b"syntax error" in rejection.message and not self._aliases_in(command):
+                return RUN  # bash parses a line whole before it runs any of it, so it will only report the error
             complain(rejection.message)
             return REFUSE
         return self._run(result) if clears(self.gate, command, result) else REFUSE
 
     def _judge(self) -> tuple[str, Result, Rejection | None]:
         """Bash expands history in some continued lines and not in others, so there both readings are judged."""
-        texts = {self._shell.expanded: None} | ({self.typed: None} if "\n" in self.typed else {})
-        command, result = max(((text, self._scan(text)) for text in texts), key=lambda pair: pair[1].score)
+        shell = self._shell
+        texts = [self.typed] if "\n" in self.typed or "dropped" in shell.options else []
+        texts = list(dict.fromkeys([*texts, shell.expanded]))
+        if "interactive_comments" not in shell.options:
+            texts = [re.sub(r"(?<![^\s;&|()])#", r"\\#", text) for text in texts]
+        readings = [(text, self._scan(text)) for text in texts]
+        readings[1:] = [each for each in readings[1:] if not each[1].unreadable]
+        command, result = max(readings, key=lambda pair: pair[1].score)
         plainly_whole = not result.unreadable and "<<" not in command and "\n" not in command
-        if plainly_whole or self._uses_partial_alias(command):
+        if plainly_whole or any(map(_is_partial, self._aliases_in(command))):
             return command, result, None
         return command, result, self._check(command)
 
@@ -95,6 +103,8 @@ class Line:
         unsafe_to_pass_on = (
             "\n" in self._shell.line  # bash would run the first commands of a pasted block at once
             or "unwatched" in self._shell.options  # with no prompt hook, we could not tell when bash starts afresh
+            or "unsure" in self._shell.options  # history expansion may make bash drop the line
+            or self._shell.traps_interrupts  # which is the only way to make bash drop lines that it holds
             or b"matching" in complaint  # `bind -x` inside an open quote corrupts the parser of bash 5.2
             # After Ctrl-D, bash runs a command that lacks only its last line or its heredoc's end.
             or (b"unexpected" not in complaint and self._scan(command.removesuffix("\\")).action != ALLOW)
@@ -107,16 +117,13 @@ class Line:
         return escapes and self._check(command[:-1] + '"') is not None
 
     def _check(self, command: str) -> Rejection | None:
-        return self._bash.check(["-O", "extglob"], os.fsencode(command + "\n"))
+        return self._bash.check(
+            ["-O" if "extglob" in self._shell.options else "+O", "extglob"], os.fsencode(command + "\n")
+        )
 
-    def _uses_partial_alias(self, command: str) -> bool:
-        """One such as `alias end=fi` makes this shell parse differently from the bash that checks the syntax."""
-        for name in self._shell.aliases.keys() & set(re.split(r"[\s;&|()`]+", command)):
-            try:
-                read(self._shell.aliases[name], Budget())
-            except (UnreadableError, LimitError):
-                return True
-        return False
+    def _aliases_in(self, command: str) -> list[str]:
+        aliases = self._shell.aliases
+        return [aliases[name] for name in aliases.keys() & set(re.split(r"[\s;&|()`]+", command))]
 
     def _run(self, result: Result) -> str:
         # A program that is yet to be built is everyday work. An outside analyzer that failed is worth a line.
@@ -125,3 +132,12 @@ class Line:
         if result.action != ALLOW or (result.band == "safe" and not notes):
             return RUN
         return f"{RUN}\n{report.one_line(result, self.gate.environment)}"
+
+
+def _is_partial(alias: str) -> bool:
+    """One such as `alias end=fi` makes the shell parse differently from the bash that checks the syntax."""
+    try:
+        read(alias, Budget())
+    except (UnreadableError, LimitError):
+        return True
+    return False

@@ -31,6 +31,7 @@ class LiveShell:
         names = _counted(fields)
         aliases = dict(zip(names, islice(fields, len(names)), strict=True))
         self.aliases = aliases if "expand_aliases" in self.options else {}
+        self.traps_interrupts = bool(next(fields))
         self._variables, self._functions = "\n" + next(fields), "\n" + next(fields)
         self._known: dict[str, Choices] = {}
 

@@ -21,6 +21,7 @@ else
   builtin shopt -u expand_aliases
   builtin source {script} || echo "guardsh: WARNING: this shell is NOT GUARDED: the guard did not load" >&2
   builtin shopt "$_guardsh_aliases" expand_aliases
+  _guardsh_spare_trap "$(builtin trap -p DEBUG)"
 fi
 """
 

@@ -6,6 +6,7 @@ if [[ $_guardsh_start == *through-env* ]]; then
   if [[ $_guardsh_start != *posix* ]]; then
     set +o posix
     shopt -u inherit_errexit 2>/dev/null
+    [[ ${MAILCHECK-} != 600 ]] || MAILCHECK=60
     [[ $_guardsh_start == *own-history* ]] || HISTFILE=~/.bash_history
   fi
 fi

@@ -52,6 +52,10 @@ def run(caller: Caller) -> int:
         options = parse_arguments(caller.arguments)
         named = caller.arguments[options.first : len(caller.arguments) - len(gate.arguments)]
         record(gate, "".join(named), refusal(str(error)), "blocked")
+        from guardsh.annotation import for_refusal
+
+        for line in filter(None, [for_refusal(refusal(str(error)), caller.environment)]):
+            complain(line)
         complain(printable(f"guardsh: refused, nothing was run: {error}"))
         return REFUSED
     if shell.runs_nothing:
@@ -83,7 +87,8 @@ class Shell:
 
     def rejection(self, command: str, result: Result) -> Rejection | None:
         # Bash runs each line as it reads it, so only in a string of several can anything precede a syntax error.
-        if not (result.unreadable or result.action != ALLOW or "\n" in command.strip()):
+        doubtful = result.unreadable or result.action != ALLOW or "\n" in command.strip()
+        if not doubtful or self.gate.config.profile == "observe":
             return None
         return self.bash.check(
             [*self._grammar(command), "-c", "--", command, *self.gate.arguments[:1]], translated=True

@@ -24,6 +24,7 @@ def _node(kind: type[T]) -> type[T]:
         "__eq__": lambda self, other: type(self) is type(other) and vars(self) == vars(other),
         "__repr__": lambda self: f"{kind.__name__}{tuple(vars(self).values())}",
         "__hash__": None,
+        "__match_args__": tuple(kind.__annotations__),
     }
     for name, method in methods.items():
         setattr(kind, name, method)

@@ -62,7 +62,8 @@ class Session:
 def start(box):
     sessions = []
     box.write(box.home / ".bashrc", BASHRC)
-    box.write(box.home / ".bash_profile", "profile=read; . ~/.bashrc")
+    # /etc/profile resets PATH, which must never lead past the stand-in.
+    box.write(box.home / ".bash_profile", f"PATH={box.env['PATH']}; profile=read; . ~/.bashrc")
 
     def start(*arguments, **options):
         sessions.append(Session(box, *arguments, **options))
@@ -82,7 +83,7 @@ def test_an_allowed_line_leaves_the_shell_as_bash_would(shell):
     shell.send("true one two; (exit 7) | (exit 3)\r")
     assert "<3 7 3 3 >" in shell.output('echo "<$? ${PIPESTATUS[*]} $seen $!>"')
     assert "<seen=$?; echo p >> ~/prompts>" in shell.output('echo "<$PROMPT_COMMAND>"')
-    assert "debugged=$BASH_COMMAND' DEBUG" in shell.output("trap -p DEBUG")
+    assert "<echo " in shell.output('echo "<$debugged>"')
     assert "\n0\n" in shell.output("env | grep -ci 'guardsh_start\\|^_guardsh\\|^ENV='")
     assert "guardsh" not in shell.output("history | head -3")
     assert shell.box.records()[0]["command"] == "true one two; (exit 7) | (exit 3)"
@@ -142,6 +143,11 @@ def test_a_refused_line_runs_no_part_and_can_be_recalled(shell):
         ("bind 'RET: accept-line'", DESTROY),
         ("PROMPT_COMMAND=; unset PROMPT_COMMAND", DESTROY),
         ("true", f" {DESTROY}"),
+        ("set -o vi; bind -m vi-command 'RET: accept-line'", DESTROY + "\x1b"),
+        ("echo '\"\\C-m\": accept-line' > ~/.inputrc", "\x18\x12" + DESTROY),
+        ("shopt -u interactive_comments", f"echo # ; {DESTROY}"),
+        ("trap : INT", f"if true\rthen {DESTROY}\rfi"),
+        ("echo read -e; unset PROMPT_COMMAND", DESTROY),
         ("true", f"PROMPT_COMMAND='{DESTROY}'"),
         (f"echo {DESTROY}", "!:1-2"),
         ("terraform plan", "^plan^destroy"),
@@ -154,6 +160,47 @@ def test_the_scan_sees_the_live_shell(shell, setup, line):
     shell.output(setup)
     shell.answer(line + "\r", "n")
     assert "destroy" not in shell.ran
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "echo plan\recho destroy\rterraform !$",
+        "terraform plan\r^plan^destroy",
+        "echo destroy\recho plan\rterraform !-2:1",
+        "true\r!no-such-event\rterraform destroy",
+        'if [ a = "hi!x" ]; then\r\x15\x15terraform destroy',
+        'for verb in destroy\rdo terraform $verb\rdone; echo "hi!x"\r',
+        '\x1b[200~cat > "hi!x" <<EOF\rterraform destroy\rEOF\x1b[201~',
+    ],
+)
+def test_history_expansion_with_nothing_entered_in_between(shell, lines):
+    shell.answer(lines.removesuffix("\r") + "\r", "n")
+    assert "destroy" not in shell.ran
+
+
+@pytest.mark.parametrize("reader", ["read -e -p 'say> ' x", "ask"])
+def test_what_is_typed_into_read_is_data(shell, reader):
+    shell.output("ask() { read -e -p 'say> ' x; }")
+    shell.send(reader + "\r")
+    shell.child.expect_exact("2004hsay> ")
+    assert "<it's (not) this>" in shell.output('it\'s (not) this\recho "<$x>"')
+    assert "(not)" not in shell.box.log.read_text()
+    shell.answer(DESTROY + "\r", "n")
+
+
+def test_a_preexec_trap_sees_the_users_commands(start, box):
+    hook = (
+        'note() { [[ -z $armed ]] || echo "$BASH_COMMAND" >> seen; armed=; }; trap note DEBUG; PROMPT_COMMAND=armed=1'
+    )
+    box.write(box.home / ".bashrc", f"PS1='[]$ '; {hook}")
+    start().output("true a\rtrue b")
+    assert (box.work / "seen").read_text().splitlines()[:2] == ["true a", "true b"]
+
+
+def test_a_syntax_error_is_bashs_own(shell):
+    shown = shell.output("touch made; echo )\recho status $?")
+    assert "bash: syntax error" in shown and "status 2" in shown and not os.listdir(shell.box.work)
 
 
 def test_the_live_shell_also_clears_a_line(shell):
@@ -243,7 +290,6 @@ def test_start_up_files(start, box, arguments, expected):
     shell = start(*arguments, env={"PS1": "[]$ "})
     shown = shell.output('echo "<$profile $rc $(shopt -q login_shell && echo yes || echo no)>" $HISTFILE $SHELLOPTS')
     assert f"{expected} {box.home}/.bash_history" in shown and "posix" not in shown
-    shell.output(f"PATH={box.env['PATH']}")
     shell.answer(DESTROY + "\r", "n")
 
 
