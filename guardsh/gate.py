@@ -83,7 +83,7 @@ class Gate(NamedTuple):
         from guardsh.subject import subject_of
 
         subject = subject_of(self, request.command, result)
-        if request.piped_from is not None:
+        if request.piped_from:
             subject = subject._replace(key=[*subject.key, request.piped_from])
         record = self.draft(request, result, "pending")
         problems: list[str] = []

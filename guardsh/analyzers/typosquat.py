@@ -12,8 +12,6 @@ from guardsh.analyzers.subjects import Package, Subjects
 from guardsh.result import Finding
 
 NAME = "typosquat"
-_TARGETS = 1000
-_SHORTEST = 5  # nearly every shorter name is one slip from another
 
 
 def version(run: Run) -> str:
@@ -33,10 +31,10 @@ def _check(package: Package, run: Run) -> Iterator[Finding]:
 
 @cache
 def _names(ecosystem: str) -> tuple[frozenset[str], list[str]]:
-    """All the known names, and the most popular ones."""
+    """All the known names, and those worth imitating. None is under five letters, where any slip is another name."""
     with open(os.path.join(DATA, ecosystem.lower() + ".txt"), encoding="utf-8") as file:
-        names = file.read().split()
-    return frozenset(names), [name for name in names[:_TARGETS] if len(name) >= _SHORTEST]
+        targets, neighbours = (part.partition("\n")[2].split() for part in file.read().split("\n\n"))
+    return frozenset(targets + neighbours), targets
 
 
 def lookalike(ecosystem: str, name: str) -> str | None:
