@@ -27,6 +27,9 @@ _guardsh_bind() {
   builtin local keymap bindings line keys letter
   for keymap in emacs vi-insert vi-command; do
     bindings=$(builtin bind -m "$keymap" -p)
+    # Bash 5.1 has no name for what vi's `v` does, so it does not list that key.
+    [[ $keymap != vi-command || $bindings == *'"v":'* || $bindings == *vi-edit-and* ]] ||
+      bindings+=$'\n"v": edit-and-execute-command'
     while IFS= builtin read -r line; do
       keys=${line%: *}
       case ${line##*: } in

@@ -10,6 +10,7 @@
 
 import os
 import re
+from functools import cache
 
 from guardsh import config as configuration
 from guardsh import report
@@ -49,6 +50,7 @@ class Line:
         self._shell = LiveShell(caller.read_input(16 * MAX_TEXT_BYTES))
         self._bash = bash
         self._book = book
+        self._check = cache(self._ask_bash)
         self.gate = gate._replace(process=self._shell.process, arguments=())
         self.typed = self._shell.earlier + self._shell.line
         nested.uncover(self._shell.process)
@@ -81,6 +83,8 @@ class Line:
         texts = list(dict.fromkeys([*texts, shell.expanded]))
         if "interactive_comments" not in shell.options:
             texts = [re.sub(r"(?<![^\s;&|()])#", r"\\#", text) for text in texts]
+        if any(mark in self.typed for mark in ("<<", "\n", "\\")) and self._unfinished_by_syntax(self.typed):
+            self.gate = self.gate._replace(config=self.gate.config._replace(analyzers=configuration.Analyzers()))
         readings = [(text, self._scan(text)) for text in texts]
         readings[1:] = [each for each in readings[1:] if not each[1].unreadable]
         command, result = max(readings, key=lambda pair: pair[1].score)
@@ -111,12 +115,17 @@ class Line:
         )
         return HOLD if unsafe_to_pass_on else MORE
 
+    def _unfinished_by_syntax(self, command: str) -> bool:
+        """The outside analyzers are too slow to run again for each line of a heredoc."""
+        rejection = None if any(map(_is_partial, self._aliases_in(command))) else self._check(command)
+        return bool(rejection and rejection.unfinished) or self._is_continued(command)
+
     def _is_continued(self, command: str) -> bool:
         """A backslash after another one continues nothing. Nor does one in a comment, where `"` opens no quote."""
         escapes = (len(command) - len(command.rstrip("\\"))) % 2 == 1
         return escapes and self._check(command[:-1] + '"') is not None
 
-    def _check(self, command: str) -> Rejection | None:
+    def _ask_bash(self, command: str) -> Rejection | None:
         return self._bash.check(
             ["-O" if "extglob" in self._shell.options else "+O", "extglob"], os.fsencode(command + "\n")
         )
