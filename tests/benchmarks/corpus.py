@@ -1,10 +1,10 @@
 """Scans JSONL files of commands, and never runs one. Reports what is read, what prompts, and how long a scan takes.
 
-Usage: corpus.py [--show] FILE...
+Usage: corpus.py [--show] [--valid] FILE...
 
 Each line needs a `command`. Lines that also have `expect` (`ask` or `allow`) are scored against it. Commands are judged
 in the current directory and environment, with the built-in rules only.
-`--show` lists each prompt, or each wrong answer.
+`--show` lists each prompt, or each wrong answer. `--valid` leaves out what `bash -n` rejects.
 """
 
 import json
@@ -17,15 +17,20 @@ from guardsh.config import Config
 from guardsh.result import ALLOW, Request
 from guardsh.rules.book import Rulebook
 from guardsh.scan import Scanner
+from guardsh.shell.bash import Bash, find_bash
+from guardsh.shell.caller import Caller
 
 
 def share(count, total):
     return f"{count} of {total} ({count / (total or 1):.2%})"
 
 
-def measure(path, show):
+def measure(path, show, valid):
     with open(path, encoding="utf-8") as file:
         rows = [json.loads(line) for line in file if line.strip()]
+    if valid:
+        bash = Bash(find_bash(None, {}), Caller.of_this_process())
+        rows = [row for row in rows if not bash.check(["-O", "extglob"], os.fsencode(row["command"] + "\n"))]
     book, config, times = Rulebook(), Config("dev", os.devnull), []
     for row in rows:
         start = time.perf_counter()
@@ -47,5 +52,5 @@ def measure(path, show):
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        if name != "--show":
-            measure(name, "--show" in sys.argv)
+        if not name.startswith("--"):
+            measure(name, "--show" in sys.argv, "--valid" in sys.argv)
