@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import posixpath
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from guardsh import lazy
 from guardsh.lazy import NamedTuple
-from guardsh.redact import redact
-from guardsh.result import STRICT, Finding
+from guardsh.redact import redact, redact_arguments
+from guardsh.result import Finding
 from guardsh.tomlfile import Table
 
+if TYPE_CHECKING:
+    from guardsh.flow.call import Call
+    from guardsh.flow.context import Context
+
 _KEYS = dict.fromkeys(("rule", "command", "file", "reason"), str)
+_REDIRECTS = lazy.pattern(r"(?: \d?(?:&?>>?|<)&? ?\S++){1,4}$")
 
 
 class Acceptance(NamedTuple):
@@ -26,23 +34,65 @@ class Acceptance(NamedTuple):
                 table.fail("", "an `[[accept]]` table needs " + " or ".join(f"`{key}`" for key in keys))
         return cls(**table.data)
 
-    def covers(self, finding: Finding, text: str) -> bool:
-        if finding.rule != self.rule or finding.analyzer == STRICT:
+
+class Accepting(NamedTuple):
+    """The acceptances, for the scan of `text` in `directory`."""
+
+    acceptances: Sequence[Acceptance]
+    text: str
+    directory: str
+    home: str
+
+    def reviewed(self, finding: Finding, context: Context | None = None, call: Call | None = None) -> Finding:
+        """An accepted finding stays in the result and the trail, with its reason, and scores 1.
+
+        `context` is where the walk was, and `call` the invocation that caused the finding, if one did.
+        """
+        for each in self.acceptances:
+            if each.rule != finding.rule or (each.file and not self._is_in(finding, each.file)):
+                continue
+            written = map(_words, self._spellings(finding, context, call))
+            if not each.command or (call and _is_call(each.command, call)) or _words(each.command) in written:
+                return finding._replace(score=1, message=f"{finding.message} (accepted: {each.reason})")
+        return finding
+
+    def _is_in(self, finding: Finding, file: str) -> bool:
+        if not finding.file:
             return False
-        if self.file and not f"/{finding.file}".endswith("/" + self.file.removeprefix("./").lstrip("/")):
-            return False
-        start, end = finding.span
-        lines = text[text.rfind("\n", 0, start) + 1 : end] + text[end:].partition("\n")[0]
-        return not self.command or _words(self.command) in map(_words, (text[start:end], lines, text))
+        named = self.home + finding.file[1:] if finding.file.startswith("~/") else finding.file
+        paths = (f"/{finding.file}", posixpath.normpath(posixpath.join(self.directory, named)))
+        return any(path.endswith("/" + file.removeprefix("./").lstrip("/")) for path in paths)
+
+    def _spellings(self, finding: Finding, context: Context | None, call: Call | None) -> Iterator[str]:
+        """The command as it is written. One that only leads to it, such as a script's name, says nothing of it."""
+        outer = _around(self.text, finding.span)
+        if context is None:
+            yield from outer
+            return
+        inner = _around(context.source.text, context.span)
+        yield from inner
+        if call:
+            yield _REDIRECTS.sub("", inner[0])
+        yield from (text for text in outer if inner[0] and inner[0] in text)
+
+
+def _around(text: str, span: tuple[int, int]) -> tuple[str, str, str]:
+    """The span, its lines, and the whole text."""
+    start, end = span
+    return text[start:end], text[text.rfind("\n", 0, start) + 1 : end] + text[end:].partition("\n")[0], text
+
+
+def _is_call(command: str, call: Call) -> bool:
+    import shlex
+
+    try:
+        name, *arguments = shlex.split(command.replace("\\\n", " ")) or [""]
+    except ValueError:
+        return False
+    given = redact_arguments([value.text for value in call.arguments])
+    return name in (call.name.text, call.program) and redact_arguments(arguments) == given
 
 
 def _words(command: str) -> list[str]:
     """Redacted, so that a command copied from the audit trail matches."""
     return redact(command).replace("\\\n", " ").split()
-
-
-def applied(accepted: Sequence[Acceptance], findings: Iterable[Finding], text: str) -> Iterator[Finding]:
-    """An accepted finding stays in the result and the trail, with its reason, and scores 1."""
-    for finding in findings:
-        match = next((each for each in accepted if each.covers(finding, text)), None)
-        yield finding._replace(score=1, message=f"{finding.message} (accepted: {match.reason})") if match else finding

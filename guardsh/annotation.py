@@ -3,8 +3,10 @@
 import os
 from collections.abc import Mapping
 
+from guardsh.flow.files import within
 from guardsh.report import printable
 from guardsh.result import Result
+from guardsh.scan import current_directory
 
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = _DATA | str.maketrans({":": "%3A", ",": "%2C"})
@@ -17,6 +19,16 @@ def for_refusal(result: Result, environment: Mapping[str, str], script: str = ""
     properties = {"title": f"guardsh refused this step ({result.score}/10)"}
     worst = result.findings[0] if result.findings else None
     if worst and worst.file and not (worst.file == script and os.path.isabs(script)):
-        properties |= {"file": os.path.normpath(worst.file), "line": str(worst.line)}
+        properties |= {"file": _in_workspace(worst.file, environment), "line": str(worst.line)}
     listed = ",".join(f"{key}={printable(text).translate(_PROPERTY)}" for key, text in properties.items())
     return f"::error {listed}::{printable(result.user_message).translate(_DATA)}"
+
+
+def _in_workspace(file: str, environment: Mapping[str, str]) -> str:
+    """GitHub looks for the file from the top of the checkout, whatever the step's working directory."""
+    workspace = environment.get("GITHUB_WORKSPACE")
+    if not workspace:
+        return os.path.normpath(file)
+    path = os.path.realpath(os.path.join(current_directory(environment), os.path.expanduser(file)))
+    workspace = os.path.realpath(workspace)
+    return os.path.relpath(path, workspace) if within(path, workspace) else path

@@ -9,6 +9,7 @@ from typing import Any
 
 from guardsh import folders
 from guardsh.accepted import Acceptance
+from guardsh.default_commands import DEFAULT_COMMANDS
 from guardsh.flow.files import ancestors, within
 from guardsh.lazy import NamedTuple
 from guardsh.result import SURFACES
@@ -34,30 +35,6 @@ _KEYS: dict[str, type] = {
 }
 _VARIABLES = ("profile", "threshold", "audit_log", "bash", "resident", "offline")
 _SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
-_ALLOWED_COMMANDS = (
-    *("basename", "cat", "cmp", "comm", "cut", "date", "df", "diff", "dirname", "du", "echo", "file", "find", "grep"),
-    *("head", "id", "jq", "ls", "nl", "printf", "pwd", "readlink", "realpath", "rg", "seq", "sha256sum", "sleep"),
-    *("sort", "stat", "tail", "tr", "tree", "type", "uname", "uniq", "wait", "wc", "which", "whoami"),
-    *("git", "make", "cmake", "ctest", "ninja", "cc", "gcc", "g++", "clang", "rustc", "mkdir", "touch"),
-    *("pytest", "unittest", "ruff", "mypy", "jest", "vitest", "mocha", "tsc", "eslint", "prettier"),
-    *(
-        "python -m pytest",
-        "python -m unittest",
-        "python -m mypy",
-        "python -m ruff",
-        "python -V",
-        "pip list",
-        "pip show",
-    ),
-    *(f"{name} {verb}" for name in ("npm", "pnpm", "yarn") for verb in ("test", "run", "build", "ls", "-v")),
-    *(f"cargo {verb}" for verb in ("build", "check", "clippy", "fmt", "test")),
-    *(f"go {verb}" for verb in ("build", "fmt", "test", "version", "vet")),
-    *(
-        f"{name} --version"
-        for name in ("python", "pip", "node", "npm", "pnpm", "yarn", "cargo", "java", "ruby", "bash")
-    ),
-    *("node -v", "node --test", "java -version"),
-)
 
 
 class Analyzers(NamedTuple):
@@ -84,7 +61,7 @@ class Config(NamedTuple):
     audit_max_bytes: int = 10 * 1024 * 1024
     bash: str | None = None
     resident: bool = True
-    allowed_commands: tuple[str, ...] = _ALLOWED_COMMANDS
+    allowed_commands: tuple[str, ...] = DEFAULT_COMMANDS
     allowed_directories: tuple[str, ...] = ()
     accept: tuple[Acceptance, ...] = ()
     offline: bool = False
@@ -114,11 +91,14 @@ def rule_folders() -> list[str]:
     return [os.path.join(folder, "rules.d") for folder in config_folders()]
 
 
+def project_files(directory: str) -> list[str]:
+    """Each one here or above, the outermost first."""
+    return [path for folder in ancestors(directory) if os.path.isfile(path := os.path.join(folder, PROJECT_FILE))][::-1]
+
+
 def project_file(directory: str) -> str | None:
-    """The nearest one, here or above."""
-    return next(
-        (path for folder in ancestors(directory) if os.path.isfile(path := os.path.join(folder, PROJECT_FILE))), None
-    )
+    """The nearest one."""
+    return next(reversed(project_files(directory)), None)
 
 
 def agent_marker(environment: Mapping[str, str]) -> str | None:
@@ -137,9 +117,9 @@ def defaults(environment: Mapping[str, str]) -> Config:
 def load(environment: Mapping[str, str], directory: str, errors: list[SettingsError] | None = None) -> Config:
     """Raises SettingsError for a broken layer, or given `errors`, adds it there and goes on without that layer."""
     config = defaults(environment)
-    project = project_file(directory)
     paths = [path for folder in config_folders() if os.path.lexists(path := os.path.join(folder, "config.toml"))]
-    layers = [(path, False) for path in paths] + [(project or "", True), (environment.get("GUARDSH_CONFIG", ""), False)]
+    layers = [(path, False) for path in paths] + [(path, True) for path in project_files(directory)]
+    layers.append((environment.get("GUARDSH_CONFIG", ""), False))
     for path, is_project in (*(layer for layer in layers if layer[0]), ("", False)):
         try:
             if not path:
@@ -215,7 +195,8 @@ def _tightened(config: Config, settings: dict[str, Any], path: str) -> Config:
         "profile": "profile" in settings and PROFILES.index(settings["profile"]) >= PROFILES.index(config.profile),
     }
     taken = {key: value for key, value in settings.items() if tighter.get(key)}
-    return config._replace(**taken, ignored=tuple(f"`{key}` in {path}" for key in settings if key not in taken))
+    ignored = (f"`{key}` in {path}" for key in settings if key not in taken)
+    return config._replace(**taken, ignored=(*config.ignored, *ignored))
 
 
 def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:

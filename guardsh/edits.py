@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from guardsh import policy
@@ -14,12 +14,14 @@ from guardsh.config import Analyzers, Config
 from guardsh.evidence.repository import find_root
 from guardsh.flow import snapshots
 from guardsh.flow.files import Files, within
+from guardsh.flow.programs import git_settings
 from guardsh.flow.secrets import secret_mark
 from guardsh.flow.state import POSITIONAL
 from guardsh.flow.values import ANYTHING, UNSET, Choices, Value
 from guardsh.flow.walk import Walker
 from guardsh.limits import MAX_TEXT_BYTES, TOO_LONG, LimitError
-from guardsh.result import Finding, Request, Result
+from guardsh.redact import redact
+from guardsh.result import BUILTIN, Finding, Request, Result, refusal
 from guardsh.rules.book import Rulebook
 from guardsh.rules.conditions import search
 from guardsh.scan import Scanner
@@ -35,6 +37,7 @@ _SCRIPT = re.compile(r".*(?:\.(?:sh|bash|ksh|zsh|command)|/\.(?:git/hooks|husky)
 _SHELL_LINE = re.compile(r"#!\s*(?:\S*/env\s+(?:-\S+\s+)*)?(?:\S*/)?(?:guardsh|(?:ba|da|a|k|mk|z)?sh)(?:\s|$)")
 _OTHER_SHELL = re.compile(r"(?:zsh|fish)\b|/\.z\w+$")
 _SYSTEM = re.compile(r"(?:/private)?/(?:etc|boot|bin|sbin|lib\w*|usr/(?:s?bin|lib\w*))/.*")
+_GIT_SETTINGS = re.compile(r".*/(?:\.gitconfig|\.config/git/config|\.git/(?:.+/)?config(?:\.worktree)?)|/etc/gitconfig")
 _MAX_LINES = 200
 
 
@@ -87,6 +90,8 @@ class Editor(NamedTuple):
         write = request._replace(command=f"cat {operator} {shlex.quote(path)}", piped_from=content + "\n")
         results = [Scanner(config, self.book, self.environment, self.directory).scan(write, touched=touched)]
         results += [self._added_code(request, path, before, after, added)] if is_code and added else []
+        if any(map(_GIT_SETTINGS.fullmatch, names)):
+            results += self._added_settings(request, path, before, after)
         merged = policy.decide(
             (finding._replace(span=(0, len(request.command))) for each in results for finding in each.findings),
             dict.fromkeys(note for each in results for note in each.not_analyzed),
@@ -139,6 +144,19 @@ class Editor(NamedTuple):
             return new._replace(findings=tuple(findings), unreadable=unread)
         notes = (note for note in new.not_analyzed if new.unreadable or note not in old.not_analyzed)
         return new._replace(findings=tuple(_beyond(new.findings, old.findings)), not_analyzed=tuple(notes))
+
+    def _added_settings(self, request: Request, path: str, before: str, after: str) -> Iterator[Result]:
+        """git runs the value of some settings, at a time when no one is asked."""
+        old = set(git_settings.in_file(before))
+        new = (pair for pair in git_settings.in_file(after) if pair not in old)
+        commands = [(key, command) for key, text in new if (command := git_settings.saved_command(key, text))]
+        for key, command in commands[:_MAX_LINES]:
+            result = self._scan_script(request, path, command)
+            message = redact(f"has git run a command from now on, through {key}: {command}")[:300]
+            note = Finding(BUILTIN, "edit.git-setting", "injection", 5, message, "T1546", (0, 0))
+            yield result._replace(findings=(note, *(each._replace(file=None, line=None) for each in result.findings)))
+        if len(commands) > _MAX_LINES:
+            yield refusal(f"the edit gives git more than {_MAX_LINES} commands")
 
     def _scan_script(self, request: Request, path: str, text: str) -> Result:
         def given_later(walker: Walker, key: str) -> Choices:

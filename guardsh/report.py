@@ -44,11 +44,14 @@ def heading(result: Result, *, unicode: bool) -> str:
 
 
 def shown_findings(result: Result) -> list[Finding]:
-    """The worst few, without repeating a message."""
-    distinct = {(finding.message, finding.file): finding for finding in reversed(result.findings)}
-    return [finding for finding in result.findings if distinct[finding.message, finding.file] is finding][
-        :_MAX_FINDINGS
-    ]
+    """The worst few. A message is repeated only for another line, and only where that crowds out no other."""
+    places: dict[tuple[object, ...], Finding] = {}
+    messages: dict[tuple[object, ...], Finding] = {}
+    for finding in result.findings:
+        places.setdefault((finding.message, finding.file, finding.line), finding)
+        messages.setdefault((finding.message, finding.file), finding)
+    chosen = [*dict.fromkeys((*messages.values(), *places.values()))][:_MAX_FINDINGS]
+    return [finding for finding in places.values() if finding in chosen]
 
 
 def finding_line(finding: Finding, *, unicode: bool) -> str:

@@ -13,7 +13,8 @@ from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Effect, Source
 from guardsh.flow.files import Files
 from guardsh.flow.programs import shells
-from guardsh.flow.values import INHERITED, Choices, Value
+from guardsh.flow.values import INHERITED, UNKNOWN, Choices, Value
+from guardsh.flow.variables import note_presets
 from guardsh.flow.walk import Walker
 from guardsh.limits import TOO_DEEP, LimitError, interrupted_when_late
 from guardsh.redact import credentials
@@ -64,6 +65,7 @@ class Scanner:
             self._warden = Warden(self.judge, files, config, environment, directory)
         self.walker = Walker(book, files, self._warden or self.judge)
         self._state = self.walker.first_state(environment, directory, live and partial(live, self.walker))
+        note_presets(self._state, environment)
         self._started = live is not None
 
     def scan(
@@ -75,6 +77,8 @@ class Scanner:
         """
         judge, walker = self.judge, self.walker
         judge.reset()
+        accepting = accepted.Accepting(self._config.accept, request.command, self._directory, walker.files.home)
+        judge.review = accepting.reviewed if self._config.accept else None
         walker.reset()
         if self._warden:
             self._warden.reset()
@@ -112,7 +116,8 @@ class Scanner:
             # A command that can never run must not get to contact an index of its own choosing either.
             run = Run(self._config, self._environment, self._directory, blocked=result.action == BLOCK)
             report = examine(request.command, touched, walker.files, run)
-            result = self._decide(request, [*findings, *report.findings], notes | dict.fromkeys(report.notes, False))
+            outside = map(accepting.reviewed, report.findings)
+            result = self._decide(request, [*findings, *outside], notes | dict.fromkeys(report.notes, False))
             result = result._replace(analyzers=report.analyzers)
         if session:
             session.remember(walker.files.written, will_run=result.action == ALLOW)
@@ -121,7 +126,7 @@ class Scanner:
     def _decide(self, request: Request, findings: Sequence[Finding], notes: Mapping[NotAnalyzed, bool]) -> Result:
         """A note's value says whether the text was unreadable."""
         return policy.decide(
-            accepted.applied(self._config.accept, findings, request.command),
+            findings,
             sorted(notes, key=lambda note: not notes[note]),
             self._config,
             unreadable=any(notes.values()),
@@ -152,6 +157,8 @@ class Scanner:
             Value(file or "bash"),
             *operands[source == "string" :],
         ]
+        if file and not self._arguments:  # the script is only being read, and may be run with any
+            parameters = [UNKNOWN]
         self.walker.begin(context.state, name, parameters)
         shells.start(Call(self.walker, Value("bash"), (), context), options, context)
 

@@ -50,8 +50,8 @@ def test_a_project_only_tightens_until_it_is_trusted(box, load):
     assert b"ignored until `guardsh trust`" in box.run("-c", "terraform destroy").stderr
     assert box.run("trust").returncode == 0
     assert (load().profile, load().threshold, load().bash) == ("observe", 10, "/bin/sh")
-    box.write("other/.guardsh.toml", loose)
-    assert load("other").profile == "dev"
+    box.write(box.home / ".guardsh.toml", loose)
+    assert load(box.home).profile == "dev"
     box.write(".guardsh.toml", loose + "# changed")
     assert load().profile == "dev"
     box.run("trust")

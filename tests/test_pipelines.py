@@ -1,6 +1,7 @@
 """What CI needs: the documented recipes, annotations, scanning scripts, SARIF, and accepting a finding."""
 
 import json
+import re
 
 import pytest
 
@@ -78,3 +79,82 @@ def test_an_acceptance_must_be_narrow_and_give_a_reason(box, keys, missing):
     path = box.write("ci.toml", f'threshold = 7\n[[accept]]\nrule = "terraform.destroy"\n{keys}')
     done = box.run("-c", "true", env={"GUARDSH_CONFIG": str(path)})
     assert (done.returncode, f"ci.toml:2: an `[[accept]]` table needs {missing}" in done.stderr.decode()) == (126, True)
+
+
+@pytest.mark.parametrize(
+    ("script", "score"),
+    [
+        ('case "$1" in down) terraform destroy;; esac', 9),
+        ('if [ "${1:-up}" = down ]; then terraform destroy; fi', 9),
+        ('rm "$1"; rm -rf "$2"', 4),
+    ],
+)
+def test_a_scanned_script_may_get_any_arguments(box, script, score):
+    box.write("a.sh", script)
+    for name in ("a.sh", "-"):
+        assert json.loads(box.run("scan", "--json", "--file", name, input=script).stdout)["score"] == score
+
+
+def test_each_line_is_shown_and_sarif_gives_the_worst_severity(box):
+    box.write("idle.sh", "f() { terraform destroy; }\n")
+    box.write("thrice.sh", "terraform destroy\n" * 3)
+    box.write("broken.sh", "ls\nls\nls )\n")
+    shown = box.run("scan", "--file", "thrice.sh").stdout.decode()
+    assert re.findall(r"thrice\.sh:(\d)", shown) == ["1", "2", "3"]
+    (run,) = json.loads(box.run("scan", "--sarif", "--file", "idle.sh", "thrice.sh", "broken.sh").stdout)["runs"]
+    assert run["tool"]["driver"]["rules"][0]["properties"]["security-severity"] == "9.0"
+    assert run["results"][-1]["locations"][0]["physicalLocation"]["region"] == {"startLine": 3}
+
+
+PREVIEW = 'command = "terraform destroy -target=p"'
+
+
+@pytest.mark.parametrize(
+    ("keys", "command", "score"),
+    [
+        (PREVIEW, "./ci/p.sh", 1),
+        (PREVIEW, "make preview", 1),
+        (PREVIEW, "eval $'echo a\\nterraform destroy -target=p\\n'", 1),
+        (PREVIEW, "terraform destroy -target=p > log 2>&1", 1),
+        (PREVIEW, 'T=p; terraform destroy "-target=$T"', 1),
+        (PREVIEW, "eval 'terraform destroy -target=p; terraform destroy'", 9),
+        (PREVIEW, "terraform destroy -target=p\n" * 30 + "terraform destroy", 9),
+        (PREVIEW, "for T in p all; do terraform destroy -target=$T; done", 9),
+        ('command = "terraform destroy -target=$(cat t)"', "terraform destroy -target=$(cat t) 2>&1", 1),
+        ("command = \"sh -c 'terraform destroy'\"", "sh -c 'terraform destroy'", 1),
+        ('command = "./ci/p.sh"', "./ci/p.sh", 9),
+        ('command = "make preview"', "make preview", 9),
+        ('file = "ci/p.sh"', "cd ci && ./p.sh", 1),
+        ('file = "ci/p.sh"', "cd other && ./p.sh", 9),
+        ('file = "ci/p.sh"', "./ci/p.sh; terraform destroy", 9),
+    ],
+)
+def test_an_acceptance_is_for_the_command_that_caused_the_finding(box, keys, command, score):
+    for folder in ("ci", "other"):
+        box.write(f"{folder}/p.sh", "#!/bin/bash\ncd /\nterraform destroy -target=p\n", 0o755)
+    box.write("Makefile", "preview:\n\tterraform destroy -target=p\n")
+    path = box.write("ci.toml", f'[[accept]]\nrule = "terraform.destroy"\nreason = "previews"\n{keys}')
+    assert json.loads(box.run("scan", "--json", command, env={"GUARDSH_CONFIG": str(path)}).stdout)["score"] == score
+
+
+def test_an_annotation_names_the_file_from_the_workspace(box):
+    box.write("app/ci/p.sh", "terraform destroy\n")
+    env = GITHUB | {"GITHUB_WORKSPACE": str(box.work)}
+    for step in ("sh ci/p.sh", "cd ci && sh p.sh", 'sh "$GITHUB_WORKSPACE/app/ci/p.sh"'):
+        done = box.run(*STEP, box.write("step", step), env=env, cwd=box.work / "app")
+        assert b",file=app/ci/p.sh,line=1::" in done.stderr
+
+
+def test_the_list_shows_a_steps_risky_line(box):
+    box.write("p.sh", "terraform destroy\n")
+    for step in ("echo a\nterraform destroy -target=p\n", "echo a\nsh p.sh\n"):
+        box.run(*STEP, box.write("step", step), env={"CI": "true"})
+    listed = box.run("audit", "list", env={"COLUMNS": "200"}).stdout.decode()
+    assert "terraform destroy -target=p (step:2)" in listed and "sh p.sh (p.sh:1)" in listed
+
+
+def test_a_gitlab_stages_variables_stay_out_of_the_trail(box):
+    exports = r"export CI=true\nexport A=hush1\nexport B=$\'hush2\\nhush3\'\nexport C=\'hush4\nhush5\'"
+    done = box.run(input=f": | eval $'{exports}\\necho $A\\n'\n", env={"CI": "true"})
+    assert done.stdout == b"hush1\n"
+    assert "hush" not in box.log.read_text() and "export C=[REDACTED]\\necho $A" in box.records()[0]["command"]

@@ -74,7 +74,7 @@ class Installation:
         for folder in configuration.config_folders():
             path = os.path.join(folder, "config.toml")
             yield Fact("config", path if os.path.lexists(path) else f"{path} (absent)")
-        if project := configuration.project_file(self._directory):
+        for project in configuration.project_files(self._directory):
             try:
                 trusted = trust.is_trusted(project, read_text(project))
             except SettingsError:

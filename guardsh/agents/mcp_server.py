@@ -24,14 +24,21 @@ from guardsh.agents.mcp_tools import CHECK, INSTRUCTIONS, RUN, SCAN
 _MAX_CALLS = 64
 
 
+def _stray(tool: types.Tool, arguments: Mapping[str, Any]) -> str:
+    """The complaint about an unknown argument. Ignoring a `cwd` would judge or run the command in the wrong place."""
+    known = tool.input_schema["properties"]
+    unknown = arguments.keys() - known
+    return f"there is no argument `{min(unknown)}`, only {', '.join(known)}" if unknown else ""
+
+
 def _answer(name: str, arguments: Mapping[str, Any], cancelled: threading.Event) -> Mapping[str, object]:
     if name == SCAN.name:
-        return tools.scan(arguments, model=True)
+        stray = _stray(SCAN, arguments)
+        return tools.invalid(stray) if stray else tools.scan(arguments, model=True)
     if name == CHECK.name:
         return tools.check(arguments.get("approval_id"))
-    known = RUN.input_schema["properties"]
-    if arguments.keys() - known:  # ignoring a `cwd` would run the command in the wrong place
-        return run.failure(f"there is no argument `{min(arguments.keys() - known)}`, only {', '.join(known)}")
+    if stray := _stray(RUN, arguments):
+        return run.failure(stray)
     try:
         command, directory, timeout = map(arguments.get, ("command", "working_dir", "timeout"))
         return run.run(command, directory, timeout, model=True, cancelled=cancelled)

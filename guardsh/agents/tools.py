@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, cast
 
 from guardsh import config as configuration
+from guardsh.agents.confinement import confined
 from guardsh.agents.tool_types import ApprovalContext, ApprovalStatus, ScanResult, Status
 from guardsh.approvals.requests import Requests
 from guardsh.crash import describe_crash
-from guardsh.evidence.repository import find_root
 from guardsh.gate import Gate, Verdict
 from guardsh.report import printable
 from guardsh.result import Request, refusal
@@ -67,9 +67,8 @@ def setting_for(named: str | None, *, model: bool, runs: bool) -> Setting:
         start = folders[0]
     directory = os.path.normpath(os.path.join(start, os.path.expanduser(named or "")))
     config = configuration.load(environment, directory, errors)
-    if own.profile == "strict":  # the caller's own confinement holds, or naming a directory would be a way out
-        folders = folders or (find_root(start) or start,)
-        config = own._replace(threshold=min(own.threshold, config.threshold), allowed_directories=folders)
+    if own.profile == "strict":
+        config = confined(own, config, start)
     if model and config.profile == "dev":
         config = config._replace(profile="agent")
     return Setting(Gate(config, {**environment, "PWD": directory}, directory), errors)
@@ -77,6 +76,10 @@ def setting_for(named: str | None, *, model: bool, runs: bool) -> Setting:
 
 def as_answer(data: dict[str, Any]) -> ScanResult:
     return cast(ScanResult, json.loads(json.dumps(data)))  # lists for tuples, as a reader of the JSON would have
+
+
+def invalid(reason: str) -> ScanResult:
+    return as_answer(refusal(f"the request is not valid: {reason}").to_json())
 
 
 def told(verdict: Verdict) -> Verdict:
@@ -91,7 +94,7 @@ def scan(fields: Mapping[str, object], *, model: bool = False) -> ScanResult:
         if "\0" in (asked.working_directory or ""):
             raise ValueError("`working_directory` holds a NUL character")
     except ValueError as error:
-        return as_answer(refusal(f"the request is not valid: {error}").to_json())
+        return invalid(str(error))
     try:
         with TURN:
             return as_answer(told(_settle(asked, model)).to_json())

@@ -34,8 +34,15 @@ class Hook(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        words = self.words
-        return words[1:2] == ["hook"] and os.path.basename(words[0]).startswith("guardsh")
+        """Only a plain call of the hook. A command that does more is the user's own."""
+        call = self.command.removesuffix(OR_BLOCK).removesuffix(" || exit 2")
+        lexer = shlex.shlex(call, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        try:
+            words = list(lexer)
+        except ValueError:
+            return False
+        return len(words) == 3 and words[1] == "hook" and os.path.basename(words[0]).startswith("guardsh")
 
 
 class Agent(NamedTuple):

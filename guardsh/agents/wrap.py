@@ -13,6 +13,7 @@ from guardsh.tomlfile import SettingsError
 
 NPM_SHELL = "npm_config_script_shell"
 SHELL_VARIABLES = ("SHELL", "CLAUDE_CODE_SHELL", "GOOSE_SHELL", NPM_SHELL)
+_PATHS = ("GUARDSH_CONFIG", "GUARDSH_AUDIT_LOG")
 
 
 def ready_shim() -> str:
@@ -36,6 +37,8 @@ def wrapped(environment: Mapping[str, str], shim: str) -> dict[str, str]:
         # npm reads its variables in any case. os.execve refuses one with no name.
         **{name: text for name, text in environment.items() if name and name.lower() != NPM_SHELL},
         **dict.fromkeys(SHELL_VARIABLES, shim),
+        # The program's shells start in other directories.
+        **{name: os.path.abspath(os.path.expanduser(environment[name])) for name in _PATHS if environment.get(name)},
         "PATH": os.pathsep.join([folder, *others]),
         "MAKEFLAGS": flags if flags.split()[-1:] == [for_make] else f"{flags} {for_make}".lstrip(),
         "GUARDSH_SESSION_ID": environment.get("GUARDSH_SESSION_ID") or os.urandom(8).hex(),

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from guardsh.audit.stage import without_exports
 from guardsh.config import Config
 from guardsh.lazy import sha256
 from guardsh.redact import redact, redact_arguments
@@ -32,7 +33,9 @@ def make_record(
     return {
         "v": VERSION,
         **stamp(),
-        "command": redact(request.command[: _MAX_COMMAND + _MARGIN])[: _MAX_COMMAND if truncated else None],
+        "command": redact(without_exports(request.command)[: _MAX_COMMAND + _MARGIN])[
+            : _MAX_COMMAND if truncated else None
+        ],
         "truncated": truncated,
         "script": script or None,
         "arguments": redact_arguments(arguments),

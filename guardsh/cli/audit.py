@@ -1,6 +1,7 @@
 """`guardsh audit`: read the trail."""
 
 import json
+import os
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from guardsh.audit import query
 from guardsh.audit.record import DECISIONS
 from guardsh.banner import COLOURS
 from guardsh.cli import common
+from guardsh.redact import REDACTED
 from guardsh.result import band_of
 from guardsh.tomlfile import suggestion
 
@@ -89,8 +91,25 @@ def _row(record: query.Record) -> list[Text | str]:
         datetime.fromisoformat(record["time"]).astimezone().strftime("%m-%d %H:%M:%S"),
         Text(str(record["score"]), COLOURS[band_of(record["score"])]),
         record["decision"],
-        common.shortened(str(record.get("script") or record["command"])),
+        _summary(record),
     ]
+
+
+def _summary(record: query.Record) -> str:
+    """For a script, the line of the worst finding and where that is: a CI step's own path is only a temp file's."""
+    script, text = str(record.get("script") or ""), str(record["command"])
+    if not record.get("findings") or not (script or "\n" in text.strip()):
+        return common.shortened(script or text)
+    worst = record["findings"][0]
+    file, start = worst.get("file"), worst["span"][0]
+    place = f" ({os.path.basename(file) if file == script else file}:{worst['line']})" if file else ""
+    if script and file == script:
+        index = worst["line"] - 1
+    elif REDACTED in text[:start]:  # the span counts in the text as it was
+        return common.shortened(script or text) + place
+    else:
+        index = text.count("\n", 0, start)
+    return common.shortened("".join(text.split("\n")[index : index + 1]) or script) + place
 
 
 @app.command()

@@ -10,6 +10,6 @@ def mcp() -> None:
     try:
         from guardsh.agents.mcp_server import serve
     except ImportError as error:
-        common.fail(f"the MCP server needs the `mcp` extra ({error}); install it with: pip install 'guardsh[mcp]'", 1)
+        common.fail(f"the MCP server needs the `mcp` extra ({error}); in a clone, run: make install EXTRAS=mcp", 1)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own handler would wait for the thread that reads input
     serve()

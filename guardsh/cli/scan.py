@@ -53,7 +53,7 @@ def scan(
                 common.print_json(refusal(str(error)).to_json())
             raise
         scanner.judge.explaining = explain
-        result = scanner.scan(request, file="" if name == "-" else name)
+        result = scanner.scan(request, file=name if file else "")
         scans[name] = text, result
         if as_json:
             common.print_json(result.to_json() | ({"file": name} if file else {}))

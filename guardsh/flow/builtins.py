@@ -41,20 +41,33 @@ def _destination(call: Call) -> list[Value]:
     return [value for value in call.arguments if value.text == "-" or not value.text.startswith("-")][:1]
 
 
+def destinations(call: Call) -> list[Value]:
+    """Where `cd` or `pushd` is told to go."""
+    state, named = call.context.state, _destination(call)
+    if not named or named[0].text == "-":
+        return state.scalars("OLDPWD" if named else "HOME") or [UNKNOWN]
+    if named[0].text.partition("/")[0] in ("", ".", "..") or not state.maybe("CDPATH"):
+        return named
+    return [_searched(call, named[0], choice[0].text) if choice else named[0] for choice in state.get("CDPATH")]
+
+
+def _searched(call: Call, name: Value, cdpath: str) -> Value:
+    places = (name.with_text(posixpath.join(folder, name.text)) for folder in cdpath.split(":"))
+    return next(
+        (each for each in places if any(map(call.files.is_directory, call.files.keys(each, call.context)))), name
+    )
+
+
 def _cd(call: Call) -> Outcome:
-    state = call.context.state
-    destination = _destination(call)
-    if not destination or destination[0].text == "-":
-        destination = state.scalars("OLDPWD" if destination else "HOME") or [UNKNOWN]
-    return _change_directory(call, destination)
+    return _change_directory(call, destinations(call))
 
 
 def _pushd(call: Call) -> Outcome:
     state = call.context.state
-    destination = [value for value in _destination(call) if not value.text.startswith("+")]
+    named = any(not value.text.startswith("+") for value in _destination(call))
     here = state.get(CWD)
     state.set(DIRECTORY_STACK, limited(top + stack for top in here for stack in state.get(DIRECTORY_STACK)))
-    return _change_directory(call, destination or [UNKNOWN])
+    return _change_directory(call, destinations(call) if named else [UNKNOWN])
 
 
 def _popd(call: Call) -> Outcome:

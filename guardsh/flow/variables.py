@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from guardsh.flow.call import Call
 from guardsh.flow.context import SILENT, SUCCESS, Context, Effect, Outcome
 from guardsh.flow.expand import Expander
-from guardsh.flow.state import ON, OPENED, POSITIONAL
+from guardsh.flow.state import ON, OPENED, POSITIONAL, State
 from guardsh.flow.values import (
     ANYTHING,
     EMPTY,
@@ -33,8 +33,27 @@ if TYPE_CHECKING:
 
 DECLARATIONS = {"declare", "typeset", "export", "readonly", "local"}
 ENVIRONMENT = UNKNOWN.marked(Mark("secret", "the environment"))
+GIT_COMMANDS = (
+    *("GIT_EXTERNAL_DIFF", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "EDITOR", "VISUAL", "GIT_PAGER", "PAGER"),
+    *("GIT_SSH_COMMAND", "GIT_SSH", "GIT_PROXY_COMMAND", "GIT_ASKPASS", "SSH_ASKPASS"),
+)
+_PRESET = "__guardsh_preset_"
 _EXPANDED_LATER = {"PS0", "PS1", "PS2", "PS4"}
 _MAX_ELEMENTS = 256
+
+
+def note_presets(state: State, environment: Mapping[str, str]) -> None:
+    """Keeps the user's own pager, editor and the like where each nested shell can tell them from the command's."""
+    for name in environment.keys() & {*GIT_COMMANDS, "GIT_CONFIG_COUNT"}:
+        state.put(_PRESET + name, Value(environment[name]))
+        state.set("export " + _PRESET + name, ON)
+
+
+def set_by_command(state: State, name: str) -> list[Value]:
+    """What a program would get in a variable that `note_presets` knows, unless guardsh was started with that."""
+    values = [choice[0] for choice in state.exported(name) if choice]
+    presets = [choice[0].text for choice in state.exported(_PRESET + name) if choice] if values else []
+    return [value for value in values if value.text not in presets and not value.mark("never")]
 
 
 def assigned(walker: Walker, node: tree.Assignment, context: Context) -> Choices:

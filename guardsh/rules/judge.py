@@ -20,6 +20,7 @@ from guardsh.result import BUILTIN, Finding, NotAnalyzed
 from guardsh.rules.book import Rulebook
 from guardsh.rules.conditions import search
 from guardsh.rules.format import Rule
+from guardsh.rules.labels import Labels
 from guardsh.rules.scratch import Scratch
 from guardsh.touched import INTERPRET, Touched
 
@@ -44,6 +45,9 @@ class Judge:
         self._start, self._tmpdir = start, tmpdir
         self._find_own_paths = own_paths
         self.explaining = False
+        self.labels = Labels(files, start)
+        self.review: Callable[[Finding, Context, Call | None], Finding] | None = None
+        self._call: Call | None = None
         self._from_traps: set[tuple[str, str]] = set()
         self.reset()
 
@@ -73,6 +77,8 @@ class Judge:
 
     def invocation(self, call: Call) -> None:
         self.touched.invocation(call)
+        self.labels.hear(call)
+        self._call = call
         if self.explaining:
             self.steps.append((call, call.context, []))
         # What a script does has been seen, so its arguments need not be guessed at.
@@ -147,18 +153,21 @@ class Judge:
         if self._counts[rule.id, score] >= _MAX_PER_RULE:
             return
         message = _filled(rule.message, fields) + (", if the function is ever called" if context.dormant else "")
-        if context.trapped:  # a trap is walked at each way out of the shell, but is worth one finding
-            if (rule.id, message) in self._from_traps:
-                return
-            self._from_traps.add((rule.id, message))
-        file = context.source.file or None
+        file = self.labels.of(context)
         line = context.line if file else None
         safer = _filled(rule.safer, fields) if rule.safer else None
         finding = Finding(
             BUILTIN, rule.id, rule.category, score, message, rule.mitre, context.outer_span, safer, file, line
         )
-        key = (rule.id, message, file, line, finding.span)
-        self._counts[rule.id, score] += key not in self.findings
+        if self.review:  # before findings are merged or counted, so that an accepted one cannot stand for another
+            cause = self._call if self._call and self._call.context is context else None
+            finding = self.review(finding, context, cause)
+        if context.trapped:  # a trap is walked at each way out of the shell, but is worth one finding
+            if (rule.id, finding.message) in self._from_traps:
+                return
+            self._from_traps.add((rule.id, finding.message))
+        key = (rule.id, finding.message, file, line, finding.span)
+        self._counts[rule.id, finding.score] += key not in self.findings
         self.findings[key] = finding
         if self.steps:
             self.steps[-1][2].append(finding)

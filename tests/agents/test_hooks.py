@@ -226,3 +226,15 @@ def test_the_plugin_runs_the_hook_and_fails_closed_without_it(box):
     assert missing.returncode == 2 and b"not on PATH" in missing.stderr
     (box.bin / "guardsh").symlink_to(GUARDSH)
     assert decision(json.loads(run().stdout))[0] == "ask"
+
+
+@pytest.mark.parametrize(("folder", "kind"), [("sub", None), ("../home", "deny")])
+def test_a_named_directory_does_not_move_the_strict_boundary(box, folder, kind):
+    box.write(".guardsh.toml", 'profile = "strict"')
+    box.write("sub/.guardsh.toml", "threshold = 7")
+    gemini = payload("gemini", box, "", tool_input={"command": "touch o", "dir_path": folder})
+    assert decision(call(box, "gemini", gemini))[0] == kind
+    cursor = payload("cursor", box, "touch o", cwd=str(box.work / folder))
+    assert decision(call(box, "cursor", cursor))[0] == (kind or "allow")
+    gemini["tool_input"]["command"] = "terraform plan"
+    assert decision(call(box, "gemini", gemini))[0] == "deny"

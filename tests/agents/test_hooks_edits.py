@@ -77,3 +77,17 @@ def test_replacements():
     assert edited("a", [Replacement("missing", "b")]) == "a\nb"
     with pytest.raises(LimitError):
         edited("a" * 100_000, [Replacement("a", "b" * 100_000, everywhere=True)])
+
+
+@pytest.mark.parametrize(
+    ("added", "expected"),
+    [
+        ("[user]\n\tname = x\n[core]\n\tfsmonitor = true\n", None),
+        ("[core]\n\tfsMonitor = watch-it\n", ("edit.git-setting", 5)),
+        ("[core]\n\thooksPath = hooks\n", ("edit.git-setting", 5)),
+        ('[diff "x"]\n\ttextconv = "true; terraform destroy" # why\n', ("terraform.destroy", 9)),
+    ],
+)
+def test_a_git_setting_that_runs_a_command(change, added, expected):
+    before = "[core]\n\tpager = less\n"
+    assert worst(change("work/app/.git/config", before, before + added)) == expected

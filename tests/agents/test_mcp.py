@@ -110,4 +110,10 @@ def test_without_the_extra_it_says_what_to_install(box):
     box.write("without/mcp.py", "raise ModuleNotFoundError(\"No module named 'mcp'\")\n")
     done = box.run("mcp", program=GUARDSH + "-python", env={"PYTHONPATH": str(box.work / "without")})
     assert (done.returncode, done.stdout, done.stderr.count(b"\n")) == (1, b"", 1)
-    assert b"pip install 'guardsh[mcp]'" in done.stderr
+    assert b"make install EXTRAS=mcp" in done.stderr
+
+
+async def test_a_scan_refuses_an_unknown_argument(box):
+    async with connect(box) as client:
+        answer = await call(client, "scan_command", command="ls", working_dir="/")
+    assert answer["action"] == "block" and "no argument `working_dir`" in answer["user_message"]

@@ -185,3 +185,14 @@ def test_the_man_page_and_completions(box):
 def test_an_unknown_target_is_a_usage_error(box):
     done = box.run("setup", "claud")
     assert (done.returncode, b"did you mean `claude`?" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["guardsh hook claude && my-check", "guardsh hook claude;my-check"])
+def test_a_hook_that_does_more_than_call_guardsh_is_the_users(box, command):
+    theirs = {"matcher": "*", "hooks": [{"type": "command", "command": command}]}
+    before = json.dumps({"hooks": {"PreToolUse": [theirs]}})
+    path = box.write(box.home / CLAUDE, before)
+    apply("claude")
+    kept, _ = json.loads(path.read_text())["hooks"]["PreToolUse"]
+    apply("claude", remove=True)
+    assert (kept, path.read_text()) == (theirs, before)

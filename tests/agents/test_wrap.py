@@ -72,3 +72,10 @@ def test_a_script_with_no_first_line_goes_to_the_guard(box):
 def test_without_a_shim_nothing_starts(box):
     done = box.run("wrap", "--", "terraform", "plan", env={"XDG_DATA_HOME": str(box.write("file", ""))})
     assert (done.returncode, b"cannot write" in done.stderr, box.marker.exists()) == (1, True, False)
+
+
+def test_relative_settings_hold_after_a_cd(box):
+    box.write("ci/guard.toml", "threshold = 6")
+    env = {"GUARDSH_CONFIG": "ci/guard.toml", "GUARDSH_AUDIT_LOG": "trail.jsonl"}
+    done = box.run("wrap", "--", "sh", "-c", 'cd ci && "$SHELL" -c "echo hi"', env=env)
+    assert done.stdout == b"hi\n" and '"echo hi"' in (box.work / "trail.jsonl").read_text()

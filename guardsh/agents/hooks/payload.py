@@ -6,6 +6,7 @@ import shlex
 from typing import Any, NamedTuple
 
 from guardsh.edits import Replacement
+from guardsh.flow.files import within
 
 AGENTS = ("claude", "codex", "gemini", "cursor", "copilot")
 MAX_BYTES = 32 * 1024 * 1024
@@ -68,6 +69,17 @@ class Payload(NamedTuple):
 
     def identifier(self, *keys: str) -> str | None:
         return next((text for key in keys if (text := self.data.get(key)) and isinstance(text, str)), None)
+
+    def session_directory(self, default: str) -> str:
+        """Where the agent was started, which no argument of the call can change. Cursor's `cwd` is such an argument."""
+        roots = self.data.get("workspace_roots")
+        roots = (
+            [each for each in roots if isinstance(each, str) and "\0" not in each] if isinstance(roots, list) else []
+        )
+        cwd = os.path.normpath(os.path.join(default, _path(self.data, "cwd")))
+        return os.path.normpath(
+            os.path.join(default, next((each for each in roots if within(cwd, each)), [*roots, cwd][0]))
+        )
 
     def directory(self, default: str) -> str:
         roots = self.data.get("workspace_roots")

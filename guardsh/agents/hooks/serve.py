@@ -9,6 +9,7 @@ from types import FrameType
 
 from guardsh import config as configuration
 from guardsh import edits, report
+from guardsh.agents.confinement import confined
 from guardsh.agents.hooks import answers
 from guardsh.agents.hooks.payload import AGENTS, MAX_BYTES, Change, Payload, PayloadError
 from guardsh.config import Config
@@ -36,7 +37,8 @@ class Hook:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
         self.payload = Payload(caller.arguments[1], {})
-        self.directory = current_directory(caller.environment)
+        self.directory = self._session = current_directory(caller.environment)
+        self._own: Config | None = None  # the session's, if the call names another directory
         self._request = Request("")
 
     def read(self) -> bool:
@@ -44,7 +46,10 @@ class Hook:
         self.payload = Payload.parse(self.payload.agent, self._caller.read_input(MAX_BYTES + 1))
         if not self.payload.is_judged:
             return False
+        self._session = self.payload.session_directory(self.directory)
         self.directory = self.payload.directory(self.directory)
+        if self._session != self.directory:
+            self._own = configuration.load(self._caller.environment, self._session)
         self.action = self.payload.action(self.directory)
         if isinstance(self.action, Change):
             self._request = Request(f"{self.action.tool} {self.action.path}")
@@ -53,6 +58,9 @@ class Hook:
         return True
 
     def gate(self, config: Config) -> Gate:
+        """`config` is that of the call's directory."""
+        if self._own:
+            config = confined(self._own, config, self._session)._replace(hurried=config.hurried)
         config = config._replace(profile="agent") if config.profile == "dev" else config
         gate = gate_for(self._caller, config, self.directory)
         return gate._replace(arguments=(), process=0, caller_asks=self.payload.host_asks)

@@ -6,20 +6,17 @@ import os
 import posixpath
 import re
 import shlex
+from itertools import pairwise
 
 from guardsh import lazy
 from guardsh.evidence.repository import find_root, read_alias
 from guardsh.flow.call import Call
 from guardsh.flow.context import Context, Effect, Outcome
 from guardsh.flow.files import within
+from guardsh.flow.programs import git_settings
 from guardsh.flow.state import CWD
 from guardsh.flow.values import EMPTY, HOLE, UNKNOWN, Mark, Value, derived
 
-_RUNS_A_COMMAND = lazy.pattern(
-    r"""(?ix) core\.(?:sshcommand|pager|editor|fsmonitor|askpass|gitproxy) | sequence\.editor | pager\..+ | gpg\.program
-            | diff\.external | diff\..+\.(?:command|textconv) | filter\..+\.(?:clean|smudge|process) | merge\..+\.driver
-            | credential\.(?:.+\.)?helper | uploadpack\.packobjectshook"""
-)
 # git ignores an alias with the name of one of its own commands, so these need no look-up.
 _BUILT_IN = lazy.pattern(
     """add|am|apply|archive|bisect|blame|branch|cat-file|check-ignore|checkout|cherry|cherry-pick|clean|clone|commit
@@ -40,18 +37,13 @@ def working_context(call: Call) -> Context:
 
 def git(call: Call) -> Outcome | None:
     parsed = call.parsed
-    settings = dict(call.files.git_aliases)
-    for setting in parsed.values("--config"):
-        key, _, text = setting.text.partition("=")
-        settings[key.lower()] = setting.with_text(text)
-        if _RUNS_A_COMMAND.fullmatch(key):
-            call.shell(setting.with_text(text.removeprefix("!")))
+    git_settings.judge_given(call)
     if not parsed.operands or parsed.rehearsal:
         return None
     context = working_context(call)
     verb, *operands = parsed.operands
     if not _BUILT_IN.fullmatch(verb.text):
-        return _alias(call, context, settings.get("alias." + verb.text.lower()))
+        return _alias(call, context)
     roots = (
         [find_root(each.text) for each in context.directories]
         if verb.text in ("rev-parse", "stash", "commit", "add")
@@ -95,6 +87,9 @@ def git(call: Call) -> Outcome | None:
             call.run([Value("mv"), Value("--"), *operands])
         case "config" if len(operands) > 1 and operands[-2].text.startswith("alias."):
             call.files.git_aliases[operands[-2].text.lower()] = operands[-1]
+        case "config" if len(operands) > 1 and not any(re.match("--(?:get|unset)", each) for each in parsed.options):
+            for key, value in pairwise(operands):
+                git_settings.judge(call, key.text, value)
         case "rebase":
             for script in parsed.values("--exec"):
                 call.shell(script)
@@ -138,12 +133,22 @@ def _note_saved(call: Call, verb: str, operands: list[Value], saved: set[str]) -
         saved -= {"edits", "untracked"}
 
 
-def _alias(call: Call, context: Context, definition: Value | None) -> Outcome | None:
-    name, position = call.parsed.operands[0].text, call.parsed.positions[0]
-    folder = context.directories[0].text
+def is_alias(call: Call) -> bool:
+    return _definition(call, working_context(call)) is not None
+
+
+def _definition(call: Call, context: Context) -> Value | None:
+    name, folder = call.parsed.operands[0].text, context.directories[0].text
+    definition = (call.files.git_aliases | dict(git_settings.given(call))).get("alias." + name.lower())
     if definition is None and not context.host and os.path.isdir(folder):
         text = read_alias(name, folder, call.files.home, call.walker.budget)
-        definition = Value(text) if text else None
+        return Value(text) if text else None
+    return definition
+
+
+def _alias(call: Call, context: Context) -> Outcome | None:
+    name, position = call.parsed.operands[0].text, call.parsed.positions[0]
+    folder, definition = context.directories[0].text, _definition(call, context)
     if definition is None or ("git alias", name) in call.walker.active:
         return None
     before, after = call.arguments[:position], call.arguments[position + 1 :]

@@ -1,0 +1,41 @@
+"""How a finding names its file. The walk names a script as the command did, which may be after a `cd`."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+
+from guardsh.flow.call import Call
+from guardsh.flow.context import Context
+from guardsh.flow.files import Files, within
+
+_MAX_WORDS = 8  # a script's name comes early among its interpreter's arguments
+
+
+class Labels:
+    def __init__(self, files: Files, start: str) -> None:
+        self._files = files
+        self._start = self._outermost = start
+        self._named_in: dict[str, str] = {}  # the directory in which each word was last given to a program
+
+    def hear(self, call: Call) -> None:
+        source, directories = call.context.source, call.context.directories
+        folder = directories[0].text if directories else self._start
+        if not source.file:
+            self._outermost = folder
+        elif not source.anchor:
+            self._named_in[source.file] = self._start
+        for word in call.arguments[:_MAX_WORDS]:
+            if word.text != source.file:
+                self._named_in[word.text] = folder
+
+    def of(self, context: Context) -> str | None:
+        """From the directory in which the scan started."""
+        label = context.source.file
+        folder = self._named_in.get(label, self._outermost)
+        if not label or folder == self._start or context.host or not context.source.anchor or label[0] in "/~":
+            return label or None
+        path = posixpath.normpath(posixpath.join(folder, label))
+        if not os.path.isfile(path) and path not in self._files.written:
+            return label
+        return posixpath.relpath(path, self._start) if within(path, self._start) else self._files.shown(path)
