@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from guardsh.evidence.repository import Change, NoEvidenceError, Repository
 from guardsh.evidence.worktree import Loss, Worktrees, counted, listed
+from guardsh.flow.files import ancestors
 from guardsh.flow.values import GLOB, HOLE, Value
 from guardsh.rules.options import Parsed
 
@@ -26,11 +27,16 @@ class Question(NamedTuple):
 
 def _edited(question: Question, changes: list[Change]) -> str:
     # A file that was only deleted is still in the last commit.
-    paths = [change.path for change in changes if {change.staged, change.unstaged} & set("MATU")]
-    paths = [path for path in paths if not question.worktrees.copied(os.path.join(question.repository.root, path))]
+    edits = [change for change in changes if {change.staged, change.unstaged} & set("MATU")]
+    paths = [change.path for change in edits if not question.worktrees.patched(question.repository.root, change)]
+    paths = [path for path in paths if not _is_kept(question, os.path.join(question.repository.root, path))]
     if not paths or "edits" in question.saved:
         return ""
     return f"uncommitted edits to {counted(len(paths), 'file')}: {listed(paths)}"
+
+
+def _is_kept(question: Question, path: str) -> bool:
+    return question.worktrees.copied(path) or any("kept " + each in question.saved for each in ancestors(path))
 
 
 def _edits(question: Question) -> str:

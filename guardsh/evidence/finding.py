@@ -5,18 +5,20 @@ A test that is not modelled may go either way, so the answer errs towards more p
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 from guardsh.evidence.repository import NoEvidenceError
+from guardsh.flow.files import within
 from guardsh.flow.patterns import matches
-from guardsh.flow.programs.batches import ACTION
+from guardsh.flow.programs.batches import ACTION, GREP, TRACKED, python_regex
+from guardsh.flow.values import HOLE
 from guardsh.limits import Budget
 
 _NAME_TESTS = ("-name", "-iname", "-path", "-ipath", "-wholename", "-iwholename")
 _NO_ARGUMENT = {
     *("-true", "-false", "-maybe", "-prune", "-empty", "-depth", "-xdev", "-mount", "-follow", "-ls", "-quit"),
-    *("-readable", "-writable", "-executable", "-nouser", "-nogroup", "-daystart", "-noleaf", ACTION),
+    *("-readable", "-writable", "-executable", "-nouser", "-nogroup", "-daystart", "-noleaf", ACTION, TRACKED),
 }
 _EITHER = frozenset({True, False})
 
@@ -24,6 +26,10 @@ _EITHER = frozenset({True, False})
 def before_action(expression: Sequence[str]) -> list[str]:
     """The tests that narrow the action. In `-delete -name X`, the name comes too late."""
     return list(takewhile(ACTION.__ne__, expression))
+
+
+def lists_tracked(expression: Sequence[str]) -> bool:
+    return expression[0] == TRACKED
 
 
 def named_patterns(expression: Sequence[str]) -> list[str]:
@@ -85,6 +91,10 @@ class _Evaluation:
         if test in _NAME_TESTS:
             text = os.path.basename(self._shown.rstrip("/")) if test in ("-name", "-iname") else self._shown
             return matches(text.lower(), argument.lower()) if test.startswith("-i") else matches(text, argument)
+        if test in ("-regex", "-iregex") and HOLE not in argument:
+            return _matches_whole(argument, self._shown, re.IGNORECASE if test == "-iregex" else re.NOFLAG)
+        if test == GREP:  # find puts `./` before a name, and git does not
+            return _agreed(bool(re.search(argument, text)) for text in (self._shown, self._shown.removeprefix("./")))
         if test == "-type" and argument in ("f", "d", "l"):
             return argument == ("l" if os.path.islink(path) else "d" if os.path.isdir(path) else "f")
         if test == "-xtype" and argument == "l":
@@ -92,6 +102,25 @@ class _Evaluation:
         if test == "-empty" and os.access(path, os.R_OK):
             return not (os.listdir(path) if os.path.isdir(path) else os.path.getsize(path))
         return True if test in ("-true", "-prune", "-depth", "-maxdepth", "-mindepth", "-xdev", ACTION) else None
+
+
+def _agreed(answers: Iterable[bool]) -> bool | None:
+    distinct = set(answers)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def _matches_whole(pattern: str, text: str, flags: re.RegexFlag) -> bool | None:
+    """The dialect depends on the platform and the options, so each is tried."""
+    emacs = re.sub(r"(?<!\\)[+?]", r"\\\g<0>", pattern)
+    dialects = (pattern, True), (pattern, False), (emacs, False)
+    readings = [python_regex(each, extended=extended) for each, extended in dialects]
+    return None if None in readings else _agreed(bool(re.fullmatch(each or "", text, flags)) for each in readings)
+
+
+def among(paths: Iterable[str], root: str, expression: Sequence[str]) -> list[str]:
+    """Those of these paths that are under `root`, spelled `.`, and that the expression acts on."""
+    inside = (path for path in paths if within(path, root))
+    return [path for path in inside if _Evaluation(expression, "./" + os.path.relpath(path, root), path).acts]
 
 
 def selected(root: str, shown: str, expression: Sequence[str], budget: Budget, *, recursive: bool) -> Iterator[str]:
@@ -103,7 +132,7 @@ def selected(root: str, shown: str, expression: Sequence[str], budget: Budget, *
         if budget.remaining() < 0:
             raise NoEvidenceError("there were too many files to look at in time")
         path, spelling, depth = stack.pop()
-        is_folder = os.path.isdir(path) and not os.path.islink(path)
+        is_folder = os.path.isdir(path) and ("-follow" in expression or not os.path.islink(path))
         if depth >= lowest:
             evaluation = _Evaluation(expression, spelling, path)
             if evaluation.acts and (recursive or not is_folder):

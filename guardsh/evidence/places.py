@@ -30,6 +30,7 @@ _CACHES = lazy.pattern(
       | .+\.pid | ~/\.local/share/nvim/(?:lazy|mason)(?:/.*)?
       | ~/(?:\.config|Library/Application\ Support)/.+/(?:(?:Code\ |GPU)?Cache(?:dData)?(?:/.*)?|Singleton[\w*]+)
       | /etc/(?:nginx|apache2)/sites-enabled/(?:000-)?default(?:\.conf)?
+      | /var/log/(?!auth|secure|audit|[bw]tmp).+[.-](?:gz|xz|bz2|old|\d+|\[0-9\])
       | ~/\.zcompdump[^/]* | ~/\.ssh/known_hosts\.old
       | (?:/usr/(?:local/)?(?:lib|share)|/opt)/(?:dotnet|android[\w-]*|jvm|swift|ghc|go|boost|hostedtoolcache)(?:/.*)?
       | /var/(?:cache/.+|lib/apt/lists(?:/.*)?|lib/(?:apt|dpkg)/lock.*|crash/.+) | (?:/var)?/run/.+\.(?:pid|lock|sock)

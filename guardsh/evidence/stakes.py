@@ -7,6 +7,7 @@ the path exists. Where looking fails or takes too long, the worse case is assume
 from __future__ import annotations
 
 import fnmatch
+import glob
 import os
 import posixpath
 import re
@@ -30,6 +31,7 @@ MAX_SECONDS = 2.0
 _MAX_WRITTEN = 200
 _EVERYTHING = lazy.pattern(r"(?:/(?:\*+|\*\.\*|\.\*|\.\[[!^]\.\]\*|\.\?\?\*))+/?$")
 _SYSTEM_TREES = lazy.pattern(r"/|/(?:usr|var|lib\w*|usr/lib\w*(?:/[\w-]+-gnu)?|var/(?:log|lib)(?:/.*)?)")
+_HOLDS_NOTHING = lazy.pattern(r"(?<!\S)(?:-empty|-xtype l|-size 0c?)(?!\S)")
 _HARMLESS = ("tracked", "generated")
 _STREAMS = lazy.pattern(r"/dev/(?:null|zero|full|tty\w*|std(?:in|out|err)|(?:fd|pts|tcp|udp)/.*)|/proc/self/fd/\d+")
 
@@ -92,10 +94,14 @@ class Evidence:
             kind = self._places.kind(real)
             if (kind in ("root", "home") and effect.recursive) or kind == "shared-temp":
                 return [Stake(kind, f"everything in {self.files.shown(real)}")]
+        parent, name = posixpath.split(pattern)
+        if posixpath.normpath(parent) in self.files.links:
+            pattern = posixpath.join(glob.escape(self.files.follow(parent, last=True)), name)
         matches = matching(pattern, hidden=hidden)
         named = re.search(r"\w", posixpath.basename(pattern)) and os.path.isdir(posixpath.dirname(pattern))
         if not matches and named and len(self.files.written) < _MAX_WRITTEN:  # as in `curl -O URL && rm tool-*.tgz`
             matches = fnmatch.filter(self.files.written, posixpath.normpath(pattern))
+        matches += self.files.copies.matching(posixpath.normpath(pattern))
         return list(self._known(matches or [pattern], effect))
 
     def _partly_known(self, path: str, target: Value, effect: Effect, context: Context) -> Iterator[Stake]:
@@ -113,7 +119,8 @@ class Evidence:
             can_look = target.text.strip(HOLE + "/*") and (
                 find_root(folder) or self._places.kind(folder) == "generated"
             )
-            stakes = self._pattern(plain.replace(HOLE, "*"), effect) if can_look else None
+            deep = effect._replace(recursive=True) if parts[-1] == HOLE else effect  # the name may have slashes in it
+            stakes = self._pattern(plain.replace(HOLE, "*"), deep) if can_look else None
             if stakes is not None and all(stake.kind in _HARMLESS for stake in stakes):
                 yield from stakes
                 return
@@ -121,10 +128,10 @@ class Evidence:
             yield Stake("unknown-in-script" if context.source.file else "unknown", target.shown)
 
     def _found(self, root: str, mark: Mark, effect: Effect, is_pattern: bool) -> Iterator[Stake]:
-        from guardsh.evidence.finding import before_action, named_patterns, selected
+        from guardsh.evidence.finding import before_action, named_patterns
 
         patterns, tests = named_patterns(mark.data), before_action(mark.data)
-        if ("-empty" in tests or "-xtype l" in " ".join(tests)) and {"-o", "!", "-not"}.isdisjoint(tests):
+        if _HOLDS_NOTHING.search(" ".join(tests)) and {"-o", "-or", ",", "!", "-not"}.isdisjoint(tests):
             return
         samples = [each.replace("*", "x").strip("/") for each in patterns]
         if samples and all(names.generated(each.split("/")) for each in samples):
@@ -137,7 +144,10 @@ class Evidence:
             real = self.files.follow(folder, last=True)
             kind, shown = self._places.kind(real), self._worktrees.shown(real)
             what = f"{listed(patterns)} under {shown}" if patterns else f"everything under {shown}"
-            if self._is_temp(real) or kind == "shared-temp":
+            if effect.kind == "delete" and not patterns:
+                yield from self._known([], effect, emptied=real)
+            rotated = samples and all(self._places.kind(f"{real}/{each}") == "generated" for each in samples)
+            if self._is_temp(real) or kind == "shared-temp" or (rotated and within(real, "/var/log")):
                 continue
             if kind in ("root", "home"):
                 yield Stake("personal" if patterns else kind, what)
@@ -145,12 +155,22 @@ class Evidence:
                 yield Stake(kind, what)
             else:
                 try:
-                    budget = self._worktrees.budget
-                    paths = list(selected(real, mark.detail, mark.data, budget, recursive=effect.recursive))
+                    paths = self._selected(real, mark, effect)
                 except (NoEvidenceError, OSError) as error:
                     yield _assumed(what, error)
                 else:
                     yield from self._known(paths, effect)
+
+    def _selected(self, folder: str, mark: Mark, effect: Effect) -> list[str]:
+        from guardsh.evidence.finding import among, lists_tracked, selected
+
+        if not lists_tracked(mark.data):
+            return list(selected(folder, mark.detail, mark.data, self._worktrees.budget, recursive=effect.recursive))
+        root = find_root(folder) or folder
+        changes = self._worktrees.repository(root).changes()
+        return among(
+            (posixpath.join(root, each.path) for each in changes if each.staged not in "?!"), folder, mark.data
+        )
 
     def _is_temp(self, path: str) -> bool:
         """A temp folder is disposable, except for the repository being worked on."""
@@ -159,14 +179,12 @@ class Evidence:
         project = find_root(self._start)
         return not project or not (within(path, project) or within(project, path))
 
-    def _known(self, paths: Iterable[str], effect: Effect) -> Iterator[Stake]:
+    def _known(self, paths: Iterable[str], effect: Effect, emptied: str = "") -> Iterator[Stake]:
         files, looks = self.files, effect.kind in ("delete", "overwrite")
         by_root: dict[str, list[str]] = defaultdict(list)
         by_kind: dict[str, list[str]] = defaultdict(list)
         reals = [files.follow(path, last=effect.kind not in ("delete", "move")) for path in paths]
-        # What was moved here, or copied here and then removed, is lost with this path.
-        sources = [source for real in reals for source in files.copies.drop(real)] if effect.kind == "delete" else []
-        carried = [source for source in sources if source in files.vacated]
+        carried = files.lost_with([emptied] if emptied else reals, effect)
         for real in dict.fromkeys((*reals, *carried)):
             kind = self._places.kind(real)
             exists = os.path.lexists(real)

@@ -6,9 +6,10 @@ import os
 from collections.abc import Iterator, Sequence
 
 from guardsh.evidence import names
-from guardsh.evidence.repository import NoEvidenceError, Repository, find_root
+from guardsh.evidence.repository import Change, NoEvidenceError, Repository, find_root
 from guardsh.flow.files import Files, ancestors, within
 from guardsh.flow.secrets import secret_mark
+from guardsh.flow.values import EMPTY
 from guardsh.limits import Budget
 
 _PATHSPEC_QUERIES = 3  # after these, one status of the whole tree is cheaper than more of them
@@ -61,6 +62,15 @@ class Worktrees:
     def copied(self, path: str) -> bool:
         """Whether the command has kept a copy of the file."""
         return self._files.copies.survives(path, path)
+
+    def patched(self, root: str, change: Change) -> bool:
+        """Whether the command has saved the edit with `git diff`. From now on that patch is its only copy."""
+        for folder, (patch, staged) in self._files.patches.items():
+            is_there = patch not in self._files.vacated and self._files.written.get(patch, EMPTY).mark("patch")
+            if is_there and find_root(folder) == root and (staged or change.staged == " "):
+                self._files.keep_only_in(os.path.join(root, change.path), patch)
+                return True
+        return False
 
     def loss(self, root: str, paths: Sequence[str], loss: Loss, *, data_only: bool = False) -> None:
         """Adds to `loss`. With `data_only`, an ignored file counts only if it is a database or a secret."""

@@ -14,6 +14,7 @@ from guardsh import lazy
 from guardsh.flow import patterns
 from guardsh.flow.braces import expand_braces
 from guardsh.flow.context import Context
+from guardsh.flow.files import set_aside
 from guardsh.flow.secrets import token_mark
 from guardsh.flow.state import CWD, POSITIONAL
 from guardsh.flow.values import (
@@ -118,7 +119,7 @@ class Expander:
             return [[_Piece(UNKNOWN, True)]]
         if isinstance(part, Substitution):
             outputs = self._machine.substitute(part, self._context)
-            return [[_Piece(output, part.quoted, not part.quoted)] for output in outputs]
+            return [[_Piece(set_aside(output), part.quoted, not part.quoted)] for output in outputs]
         return self._parameter(part)
 
     def _parameter(self, part: Parameter) -> list[_Pieces]:

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import fnmatch
 import glob
 import os
 import posixpath
 import stat
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 
-from guardsh.flow.context import Context
+from guardsh.flow.context import Context, Effect
 from guardsh.flow.patterns import portable
 from guardsh.flow.secrets import secret_mark
 from guardsh.flow.values import GLOB, HOLE, NO_MARKS, UNKNOWN, Mark, Marks, Value, joined
 
 MAX_FILE_BYTES = 256 * 1024
 _MAX_MATCHES = 5000
+_MAX_CARRIED = 300
 _MAX_LISTINGS = 2000
 _STDIN = {"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}
 
@@ -59,24 +62,52 @@ class Copies:
 
     def __init__(self) -> None:
         self.source_of: dict[str, str] = {}
+        self._gaps: set[str] = set()  # removed from inside a copied folder
         self._by_source: dict[str, list[str]] = defaultdict(list)
         self._by_folder: dict[str, list[str]] = defaultdict(list)
 
     def add(self, source: str, copy: str) -> None:
-        if source.startswith("/") and HOLE not in source and copy != "/dev/null":
-            self.source_of[copy] = source
-            self._by_source[source].append(copy)
-            for folder in ancestors(copy):
-                self._by_folder[folder].append(copy)
+        """A copy of a copy counts as one of the original."""
+        if not source.startswith("/") or HOLE in source or copy == "/dev/null":
+            return
+        inside = [(self.source_of[each], copy + each[len(source) :]) for each in self.under(source)[:_MAX_CARRIED]]
+        for original, landing in ((self.original(source) or source, copy), *inside):
+            self.source_of[landing] = original
+            self._gaps.discard(landing)
+            self._by_source[original].append(landing)
+            for folder in ancestors(landing):
+                self._by_folder[folder].append(landing)
+
+    def under(self, folder: str) -> list[str]:
+        return [copy for copy in dict.fromkeys(self._by_folder.get(folder, ())) if copy in self.source_of]
+
+    def original(self, path: str) -> str | None:
+        """Where the path came from, by itself or with a folder above it."""
+        copy = next((each for each in ancestors(path) if each in self.source_of), None) if self.source_of else None
+        return self.source_of[copy] + path[len(copy) :] if copy else None
+
+    def matching(self, pattern: str) -> list[str]:
+        """What a pattern in the last part of a path matches among the copies."""
+        folder, name = posixpath.split(pattern)
+        names = [copy[len(folder) + 1 :].partition("/")[0] for copy in self.under(folder)[:_MAX_MATCHES]]
+        if original := self.original(folder):
+            names += map(posixpath.basename, matching(posixpath.join(glob.escape(original), name)))
+        visible = (each for each in dict.fromkeys(names) if each and (each[0] != "." or name[0] == "."))
+        return [posixpath.join(folder, each) for each in fnmatch.filter(visible, portable(name))]
 
     def drop(self, folder: str) -> list[str]:
         """Forgets the copies at or under this path, and returns their sources."""
+        self._gaps.add(folder)
         return [self.source_of.pop(copy) for copy in self._by_folder.pop(folder, ()) if copy in self.source_of]
 
     def survives(self, path: str, doomed: str) -> bool:
         """Whether the path has a copy outside `doomed`."""
         pairs = ((source, copy) for source in ancestors(path) for copy in self._by_source.get(source, ()))
-        return any(self.source_of.get(copy) == source and not within(copy, doomed) for source, copy in pairs)
+        live = ((source, copy) for source, copy in pairs if self.source_of.get(copy) == source)
+        return any(not within(copy, doomed) and self._is_whole(copy, path[len(source) :]) for source, copy in live)
+
+    def _is_whole(self, copy: str, inside: str) -> bool:
+        return self._gaps.isdisjoint(takewhile(copy.__ne__, ancestors(copy + inside)))
 
 
 class Files:
@@ -89,7 +120,9 @@ class Files:
         self.links: dict[str, str] = {}
         self.copies = Copies()
         self.vacated: set[str] = set()  # moved away or deleted already
+        self._displaced: set[str] = set()  # perhaps deleted, or vacated and then made anew
         self._carried_by: dict[str, Marks] = {}  # what a new folder carries, through the files put in it
+        self.patches: dict[str, tuple[str, bool]] = {}  # by folder: where its diff went, and if with staged edits
         self.git_aliases: dict[str, Value] = {}
         self.saved: dict[str, set[str]] = {}  # by repository: which kinds of change were stashed or committed
 
@@ -121,7 +154,36 @@ class Files:
     def make(self, folder: Value, context: Context) -> None:
         for key in self.keys(folder, context):
             self.made.update(ancestors(key))
-            self.vacated.discard(key)
+            if key in self.vacated:
+                self.vacated.remove(key)
+                self._displaced.add(key)
+
+    def note_copy(self, origin: str, landing: str, *, moves: bool) -> None:
+        self.copies.add(origin, landing)
+        if moves and not within(landing, origin):
+            self.copies.drop(origin)
+            self.vacated.add(origin)
+        if self.copies.source_of.get(landing) == landing:  # it is back where it was
+            self.vacated.discard(landing)
+            self._displaced.discard(landing)
+
+    def keep_only_in(self, path: str, holder: str) -> None:
+        self.copies.add(path, holder + path)
+        self._displaced.add(path)
+
+    def lost_with(self, paths: list[str], effect: Effect) -> list[str]:
+        """The originals whose last copy goes with these paths, having been moved there, or copied and then removed."""
+        copies = self.copies
+        if not copies.source_of or effect.kind not in ("delete", "overwrite"):
+            return []
+        if effect.kind == "overwrite":
+            kept = {mark.detail for mark in effect.content.marks if mark.kind in ("file", "from")}
+            originals = ((path, copies.source_of.get(path, "")) for path in paths)
+            paths = [path for path, original in originals if original not in kept and os.path.isfile(original)]
+        sources = [source for path in paths if (source := copies.original(path))]
+        sources += [source for path in paths for source in copies.drop(path)]
+        gone = (each for each in sources if any(up in self.vacated or up in self._displaced for up in ancestors(each)))
+        return list(dict.fromkeys(gone))
 
     def write(self, target: Value, content: Value, context: Context, *, append: bool = False) -> None:
         for key in self.keys(target, context):
@@ -139,6 +201,7 @@ class Files:
 
     def remove(self, target: Value, context: Context) -> None:
         keys = self.keys(target, context)
+        self._displaced.update(keys)
         if len(keys) == 1 and not context.conditions:
             self.vacated.add(keys[0])
             self.made.discard(keys[0])
@@ -154,8 +217,7 @@ class Files:
 
     def _content(self, key: str, source: Value) -> Value:
         shown = self.shown(source.shown)
-        content = self.written.get(key) or UNKNOWN.marked(Mark("file", key))
-        content = content.marked(*(Mark("edit", mark.detail) for mark in content.marks if mark.kind == "from"))
+        content = set_aside(self.written[key]) if key in self.written else UNKNOWN.marked(Mark("file", key))
         names = [key, self.links.get(key, key)]
         if key.startswith("/") and GLOB in source.marks:
             names += matching(key)
@@ -163,7 +225,8 @@ class Files:
             names.append(os.path.realpath(key))
         if found := source.mark("found"):
             patterns = [word for word in found.data if not word.startswith("-")]
-            names += [*patterns, *(word.replace("*", "key") for word in patterns)]  # `*.pem` takes in `key.pem`
+            # `*.pem` takes in `key.pem`, and `id_*` takes in `id_rsa`.
+            names += [word.replace("*", stem) for word in patterns for stem in ("*", "key", "rsa")]
         marks = [mark for name in names if (mark := secret_mark(name, shown))]
         if key == self.home:
             marks.append(Mark("secret", "the home folder"))
@@ -175,10 +238,17 @@ class Files:
         if not files or content.text.strip(HOLE + "\n"):
             return content
         texts = [text_of(path) for path in sorted(files)]
-        return Value("\n".join(HOLE if text is None else text for text in texts), content.origins)
+        marks = content.origins.union(Mark("from", path) for path in files)
+        return Value("\n".join(HOLE if text is None else text for text in texts), marks)
 
     def shown(self, path: str) -> str:
         return "~" + path[len(self.home) :] if self.home != "/" and within(path, self.home) else path
+
+
+def set_aside(content: Value) -> Value:
+    """Once it is in a variable or another file, what was made from a file can replace it as an edit does."""
+    kinds = ("from", "file") if content.text.strip(HOLE + "\n") else ("from",)
+    return content.marked(*(Mark("edit", mark.detail) for mark in content.marks if mark.kind in kinds))
 
 
 def text_of(path: str) -> str | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from guardsh.flow.context import Context, Effect, Outcome
 from guardsh.flow.expand import Expander
+from guardsh.flow.files import Files
 from guardsh.flow.values import EMPTY, UNKNOWN, Value, derived, joined
 from guardsh.syntax.tree import Redirect
 
@@ -55,4 +56,11 @@ def redirected(
     for kind, targets in writes:
         content = output if targets is opened.get("1") else derived([])
         walker.effect(Effect(kind, tuple(targets), content), context)
+    if len(stdout) == 1 and (patch := output.mark("patch")) and patch.data in (("--", ":/"), ("HEAD",)):
+        _note_patch(walker.files, stdout[0], context, staged=patch.data == ("HEAD",))
     return outcome._replace(output=(EMPTY,)) if stdout else outcome
+
+
+def _note_patch(files: Files, target: Value, context: Context, *, staged: bool) -> None:
+    if len(context.directories) == 1 and not target.text.startswith("/dev/"):
+        files.patches[context.directories[0].text] = files.keys(target, context)[0], staged

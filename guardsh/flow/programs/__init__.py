@@ -4,7 +4,7 @@ A model reports effects and inner commands through its Call. It returns the outc
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib import import_module
 
 from guardsh.flow.call import Call
@@ -13,6 +13,16 @@ from guardsh.flow.context import Outcome
 Model = Callable[[Call], Outcome | None]
 
 _MODELS = {
+    "listings.cache_folder": "npm yarn pnpm bun pip uv conda go brew composer poetry",
+    "listings.column": "awk mawk nawk cut tr tail sort uniq grep",
+    "listings.grep": "grep egrep",
+    "listings.kubectl": "kubectl oc",
+    "listings.processes": "ps pgrep",
+    "listings.kill": "kill",
+    "databases.dump": "pg_dump pg_dumpall mysqldump mariadb-dump mongodump mongoexport",
+    "databases.client": "psql mysql mariadb sqlite3 duckdb",
+    "databases.createdb": "createdb",
+    "databases.netcat": "nc ncat netcat telnet",
     "shells.shell": "sh bash dash ash ksh mksh zsh rbash fish csh tcsh guardsh",
     "shells.env": "env",
     "text.echo": "echo",
@@ -32,6 +42,7 @@ _MODELS = {
     "copying.transfer": "rsync scp",
     "archives.tar": "tar bsdtar",
     "archives.pack": "zip 7z 7za 7zz",
+    "archives.compress": "gzip gunzip bzip2 bunzip2 xz unxz zstd",
     "sed.sed": "sed",
     "servers.serve": "http.server simplehttpserver http-server serve miniserve",
     "servers.php": "php",
@@ -48,7 +59,10 @@ _MODELS = {
     "system.docker": "docker podman nerdctl",
     "system.ssh_keygen": "ssh-keygen",
     "system.terraform": "terraform tofu",
+    "patches.patch": "patch",
     "git.git": "git",
+    "listings.git": "git",
+    "patches.git": "git",
     "interpreters.interpreter": "python pypy node nodejs tsx ts-node perl ruby lua pwsh osascript awk mawk nawk",
     ".tasks.make.make": "make",
     ".tasks.just.just": "just",
@@ -66,17 +80,27 @@ _MODELS = {
     ".tasks.runners.mise": "mise rtx",
     ".tasks.runners.nix": "nix",
 }
-_BY_PROGRAM = {program: name for name, names in _MODELS.items() for program in names.split()}
-
-
-def has_model(program: str) -> bool:
-    return program in _BY_PROGRAM
+_BY_PROGRAM: dict[str, list[str]] = {}
+for _name, _programs in _MODELS.items():
+    for _program in _programs.split():
+        _BY_PROGRAM.setdefault(_program, []).append(_name)
 
 
 @lru_cache(maxsize=512)
 def model(program: str) -> Model | None:
-    if program not in _BY_PROGRAM:
-        return None
-    module, _, function = _BY_PROGRAM[program].rpartition(".")
+    """Where a program has several, each is tried in turn until one gives an outcome."""
+    models = [_load(name) for name in _BY_PROGRAM.get(program, ())]
+    return partial(_first, models) if len(models) > 1 else next(iter(models), None)
+
+
+def _load(name: str) -> Model:
+    module, _, function = name.rpartition(".")
     found: Model = getattr(import_module("." + module, __name__), function)
     return found
+
+
+def _first(models: list[Model], call: Call) -> Outcome | None:
+    for each in models:
+        if outcome := each(call):
+            return outcome
+    return None

@@ -10,6 +10,7 @@ from guardsh.flow.call import Call
 from guardsh.flow.context import SILENT, Outcome
 from guardsh.flow.values import Value, derived
 
+_SUFFIXES = {"g": ".gz", "b": ".bz2", "x": ".xz", "z": ".zst"}  # by the program's first letter
 _SELECTS = lazy.pattern("-[Ng]|--(?:newer|after-date|no-recursion|listed-incremental)")
 
 
@@ -31,6 +32,10 @@ def tar(call: Call) -> Outcome | None:
         for script in parsed.values(option):
             call.shell(script, context=call.child()._replace(stdin=derived([call.context.stdin])))
     archive = parsed.value("-f") or Value("-")
+    commit = call.read(archive).mark("commit") if parsed.has("-x") else None
+    if commit and not any(map(parsed.has, ("-C", "-O", "-k", "--one-top-level"))):
+        revision, *paths = commit.data  # `git archive` unpacked in place
+        call.run(list(map(Value, ("git", "checkout", revision, "--", *(paths or ["."])))))
     if parsed.rehearsal or not any(map(parsed.has, ("-c", "-r", "-u"))):
         return Outcome((derived([call.read(archive)]),)) if parsed.has("-O") else None
     folder = parsed.value("-C")
@@ -53,8 +58,23 @@ def pack(call: Call) -> None:
     """`zip -m` and `7z a -sdel`"""
     operands = call.parsed.operands[call.program != "zip" :]
     removes = call.parsed.has("--move") or Value("-sdel") in call.arguments
-    if operands and removes and not call.parsed.rehearsal:
-        _archive(call, operands[1:], operands[0], removes=True)
+    whole = call.program == "zip" and call.parsed.has("-r") and {"-r", "-q", "-9", "-y"}.issuperset(call.parsed.options)
+    if operands and (removes or whole) and not call.parsed.rehearsal:
+        _archive(call, operands[1:], operands[0], removes=removes)
+
+
+def compress(call: Call) -> None:
+    """`gzip FILE` and its kin put the content under another name."""
+    parsed = call.parsed
+    if parsed.rehearsal or any(map(parsed.has, ("-c", "--stdout", "-l", "--list", "-t", "--test", "--output"))):
+        return
+    suffix = _SUFFIXES[call.program.removeprefix("un")[0]]
+    for source in parsed.operands:
+        unpacks = "un" in call.program or parsed.has("-d")
+        target = source.with_text(source.text.removesuffix(suffix) if unpacks else source.text + suffix)
+        call.files.write(target, derived([call.read(source)]), call.context)
+        origin, landing = (call.files.keys(each, call.context)[0] for each in (source, target))
+        call.files.note_copy(origin, landing, moves=not (parsed.has("-k") or parsed.has("--keep") or suffix == ".zst"))
 
 
 def _archive(call: Call, members: list[Value], archive: Value, *, removes: bool) -> None:

@@ -2,20 +2,50 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from guardsh.flow.call import Call
-from guardsh.flow.context import Outcome
+from guardsh.flow.context import Context, Outcome
 from guardsh.flow.values import HOLE, MAX_CHOICES, NEVER, UNKNOWN, Mark, Value, derived, joined
+from guardsh.limits import Budget
 
 _EXEC = ("-exec", "-execdir", "-ok", "-okdir")
 ACTION = "-action"  # takes the place of the action in the expression that a `found` mark carries
+GREP = "-grep"  # a test of our own: the path contains a match for this Python pattern
+TRACKED = "-tracked"  # another: git tracks the file
+_MAX_REPEATS = 4
+_MAX_SCRIPTS = 16
+_MAX_SECONDS = 0.5
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_ITEM = "__found_item"
 
 
-def _found(roots: Sequence[Value], expression: Sequence[str]) -> list[Value]:
+def python_regex(pattern: str, *, extended: bool) -> str | None:
+    """A POSIX pattern in Python's spelling. None if it may mean something else there, or be slow to match."""
+    if re.search(r"\[[^]]*(?:[\[\\]|--|&&|~~|\|\|)|\\[^\Wwsb]|\\[<>`']|\(\?", pattern.replace("\\\\", "")):
+        return None
+    if not extended:
+        pattern = re.sub(r"\[.[^]]*\]|\\.|[(){}|+?]", _swap_escape, pattern)
+    bare = re.sub(r"\\.|\[.[^]]*\]", "x", pattern)
+    if re.search(r"\)[*+{]|[*+?}][*+?{]", bare) or len(re.findall("[*+?{(]", bare)) > _MAX_REPEATS:
+        return None
+    try:
+        return re.compile(pattern).pattern
+    except (re.error, OverflowError):
+        return None
+
+
+def _swap_escape(match: re.Match[str]) -> str:
+    text = match[0]
+    return "\\" + text if len(text) == 1 else text[1] if text[0] == "\\" and text[1] in "(){}|+?" else text
+
+
+def found(roots: Sequence[Value], expression: Sequence[str]) -> list[Value]:
     return [
         Value(posixpath.join(root.text, HOLE), root.marks | {Mark("found", root.text, tuple(expression))})
         for root in roots
@@ -29,21 +59,59 @@ def _substituted(template: Sequence[Value], placeholder: str, item: Value) -> li
     ]
 
 
-def _as_lines(items: Sequence[Value]) -> Value:
+def named(call: Call, item: Value, limit: int) -> list[Value]:
+    """The paths that a found item stands for in a work tree, or else the item itself."""
+    mark = item.mark("found")
+    if not mark or item.text != posixpath.join(mark.detail, HOLE) or TRACKED in mark.data:
+        return [item]
+    from guardsh.evidence.finding import selected
+    from guardsh.evidence.repository import NoEvidenceError, find_root
+
+    roots = call.files.keys(Value(mark.detail), call.context)
+    if len(roots) != 1 or not os.path.isdir(roots[0]) or not find_root(roots[0]):
+        return [item]
+    try:
+        paths = list(
+            islice(selected(roots[0], mark.detail, mark.data, Budget(_MAX_SECONDS), recursive=True), limit + 1)
+        )
+    except (NoEvidenceError, OSError):
+        return [item]
+    return [*map(Value, paths[:limit]), *[item] * (not 0 < len(paths) <= limit)]
+
+
+def _run_on(call: Call, template: Sequence[Value], placeholder: str, item: Value, context: Context) -> list[Value]:
+    """Runs the command for one item, and gives what it prints."""
+    texts = [word.text for word in template]
+    items = [item]
+    if item.mark("found") and texts and texts[0] in (*_SHELLS, placeholder):
+        script = texts[2].replace(f"'{placeholder}'", placeholder) if texts[1:2] == ["-c"] and texts[2:] else ""
+        if texts[0] == placeholder or texts[1:2] == [placeholder]:
+            items = named(call, item, _MAX_SCRIPTS)
+        elif placeholder in script and "'" not in script:  # in a variable, the item keeps what is known about it
+            context = call.child({_ITEM: item})._replace(stdin=context.stdin)
+            template = [
+                *template[:2],
+                template[2].with_text(script.replace(placeholder, f"${{{_ITEM}}}")),
+                *template[3:],
+            ]
+    return [output for each in items for output in call.run(_substituted(template, placeholder, each), context).output]
+
+
+def as_lines(items: Sequence[Value]) -> Value:
     return joined([item.with_text(item.text + "\n") for item in items])
 
 
 def find(call: Call) -> Outcome | None:
     words = list(call.arguments)
+    expression: list[str] = []
     while words and re.fullmatch(r"-[HLPEXdsx]|-O\d|--", words[0].text):
-        words.pop(0)
+        expression += ["-follow"] * (words.pop(0).text == "-L")
     split = next(
         (index for index, word in enumerate(words) if word.text[:1] == "-" or word.text in ("(", "!")), len(words)
     )
     roots, rest = words[:split] or [Value(".")], iter(words[split:])
-    expression: list[str] = []
     actions: list[tuple[int, str, list[Value]]] = []
-    for word in rest:
+    for word in _plain_prints(rest):
         if word.text not in (*_EXEC, "-delete", "-print", "-print0"):
             expression.append(word.text)
             continue
@@ -54,16 +122,26 @@ def find(call: Call) -> Outcome | None:
             command.append(argument)
         actions.append((len(expression), word.text, command))
         expression.append("-maybe" if command else "-true")
-    outputs = [] if actions else [_as_lines(_found(roots, ["(", *(expression or ["-true"]), ")", ACTION]))]
+    outputs = [] if actions else [as_lines(found(roots, ["(", *(expression or ["-true"]), ")", ACTION]))]
     for index, action, command in actions:
-        items = _found(roots, [*expression[:index], ACTION, *expression[index + 1 :]])
+        items = found(roots, [*expression[:index], ACTION, *expression[index + 1 :]])
         if action == "-delete":
             call.effect("delete", *items)
         elif action in _EXEC:
-            outputs += [output for item in items for output in call.run(_substituted(command, "{}", item)).output]
+            outputs += [output for item in items for output in _run_on(call, command, "{}", item, call.child())]
         else:
-            outputs.append(_as_lines(items))
+            outputs.append(as_lines(items))
     return Outcome((UNKNOWN if "-printf" in expression else joined(outputs),))
+
+
+def _plain_prints(words: Iterator[Value]) -> Iterator[Value]:
+    for word in words:
+        if word.text != "-printf":
+            yield word
+        elif (template := next(words, UNKNOWN)).text in ("%p\\n", "%p\\0"):
+            yield Value("-print")
+        else:
+            yield from (word, template)
 
 
 def fd(call: Call) -> Outcome | None:
@@ -78,10 +156,10 @@ def fd(call: Call) -> Outcome | None:
     )
     extensions = [word for value in parsed.values("-e") for word in ("-o", "-iname", f"*.{value.text}")]
     expression += ["(", *extensions[1:], ")"] if extensions else []
-    items = _found(parsed.operands[1:] or [Value(".")], [*expression, ACTION])
+    items = found(parsed.operands[1:] or [Value(".")], [*expression, ACTION])
     command = list(call.arguments[split + 1 :])
     if not command:
-        return Outcome((_as_lines(items),))
+        return Outcome((as_lines(items),))
     command += [] if any("{" in word.text for word in command) else [Value("{}")]
     return Outcome(
         (joined([output for item in items for output in call.run(_substituted(command, "{}", item)).output]),)
@@ -107,9 +185,9 @@ def xargs(call: Call) -> Outcome | None:
     if parsed.rehearsal:
         return None
     if replace:
-        argvs = [_substituted(command, replace.text or "{}", item) for item in items or [NEVER]]
-    else:
-        argvs = [[*command, item] for item in items] if parsed.value("-n") == Value("1") else [[*command, *items]]
+        runs = (_run_on(call, command, replace.text or "{}", item, context) for item in items or [NEVER])
+        return Outcome((joined([output for outputs in runs for output in outputs]),))
+    argvs = [[*command, item] for item in items] if parsed.value("-n") == Value("1") else [[*command, *items]]
     return Outcome((joined([output for argv in argvs for output in call.run(argv, context).output]),))
 
 

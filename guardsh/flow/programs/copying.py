@@ -11,6 +11,7 @@ from guardsh.flow.call import Call
 from guardsh.flow.context import SILENT, Effect, Outcome
 from guardsh.flow.files import matching
 from guardsh.flow.hosts import split_remote
+from guardsh.flow.programs.batches import named
 from guardsh.flow.values import GLOB, HOLE, UNKNOWN, Mark, Value, derived
 
 _MAX_FILES = 300
@@ -23,8 +24,12 @@ def _pairs(call: Call, sources: list[Value], destination: Value, *, into: bool) 
     into = into or any(call.files.is_directory(key) for key in call.files.keys(destination, context))
     for source in sources:
         patterns = call.files.keys(source, context) if GLOB in source.marks and not context.host else []
-        found = [Value(path) for pattern in patterns for path in matching(pattern)[:_MAX_FILES]]
-        for each in found or [source]:
+        paths = (
+            path for each in patterns for path in (*matching(each), *call.files.copies.matching(each))[:_MAX_FILES]
+        )
+        for each in list(map(Value, dict.fromkeys(paths))) or (
+            [source] if call.program != "mv" else named(call, source, _MAX_FILES)
+        ):
             whole = call.parsed.has("--no-target-directory") or (call.program == "rsync" and each.text.endswith("/"))
             name = posixpath.basename(each.text.rstrip("/"))
             yield (
@@ -42,14 +47,14 @@ def _replaced(call: Call, source: Value, target: Value) -> list[Value]:
     return [Value(posixpath.join(landing, posixpath.relpath(path, origin))) for path in islice(files, _MAX_FILES)]
 
 
-def _place(call: Call, source: Value, target: Value, *, keeps: bool) -> None:
+def _place(call: Call, source: Value, target: Value, *, keeps: bool, moves: bool) -> None:
     content = call.read(source)
     call.effect("write" if keeps else "overwrite", *_replaced(call, source, target), content=content)
     call.files.write(target, content, call.context)
     origin, landing = (call.files.keys(value, call.context)[0] for value in (source, target))
-    call.files.copies.add(origin, landing)
     if call.files.is_directory(origin):
         call.files.make(target, call.context)
+    call.files.note_copy(origin, landing, moves=moves)
 
 
 def _operands(call: Call) -> tuple[list[Value], Value, bool] | None:
@@ -73,9 +78,7 @@ def copy(call: Call) -> Outcome | None:
     if call.program == "mv":
         call.effect("delete" if destination.text == "/dev/null" else "move", *sources, recursive=True)
     for source, target in _pairs(call, sources, destination, into=into):
-        _place(call, source, target, keeps=_keeps(call))
-        if call.program == "mv":
-            call.files.vacated.update(call.files.keys(source, call.context))
+        _place(call, source, target, keeps=_keeps(call), moves=call.program == "mv")
     return call.prints(derived(map(call.read, sources))) if destination.text == "/dev/stdout" else SILENT
 
 
@@ -96,7 +99,7 @@ def link(call: Call) -> Outcome | None:
 def transfer(call: Call) -> Outcome | None:
     """rsync and scp, where either side may be `host:path`."""
     operands = _operands(call)
-    if not operands or (call.program == "rsync" and call.parsed.has("-n")):
+    if not operands or (call.program == "rsync" and (call.parsed.has("-n") or call.parsed.has("--list-only"))):
         return None
     host, destination = split_remote(operands[1])
     remote = [split_remote(source) for source in operands[0]]
@@ -110,7 +113,8 @@ def transfer(call: Call) -> Outcome | None:
     for origin, path in remote:
         if origin:
             for _, target in _pairs(call, [Value(path.text)], destination, into=False):
-                call.files.write(target, UNKNOWN.marked(Mark("download", origin)), call.context)
+                keeps = _keeps(call) or call.parsed.has("--ignore-existing")
+                call.effect("write" if keeps else "overwrite", target, content=UNKNOWN.marked(Mark("download", origin)))
                 if mirrors:
                     call.effect(
                         "delete", target.with_text(posixpath.join(target.text, "*")).marked(GLOB), recursive=True
@@ -121,9 +125,7 @@ def transfer(call: Call) -> Outcome | None:
     for source, target in _pairs(call, local, destination, into=False):
         if mirrors:
             call.effect("delete", *_surplus(call, source, target), recursive=True)
-        _place(call, source, target, keeps=_keeps(call) or call.parsed.has("--ignore-existing"))
-        if moves:
-            call.files.vacated.update(call.files.keys(source, call.context))
+        _place(call, source, target, keeps=_keeps(call) or call.parsed.has("--ignore-existing"), moves=moves)
     return SILENT
 
 
@@ -135,7 +137,8 @@ def _surplus(call: Call, source: Value, target: Value) -> list[Value]:
     if not os.path.isdir(origin) or not os.listdir(origin):
         return [] if os.path.isfile(origin) else [Value(landing + "/")]
     excluded = {value.text.strip("/") for value in call.parsed.values("--exclude")}
-    surplus = []
+    placed = call.files.copies.matching(landing + "/*")
+    surplus = [Value(path) for path in placed if not os.path.lexists(origin + path[len(landing) :])]
     for folder, folders, names in os.walk(landing):
         call.walker.budget.check()
         twin = posixpath.join(origin, posixpath.relpath(folder, landing))

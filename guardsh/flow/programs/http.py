@@ -12,6 +12,7 @@ from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.context import SILENT, Outcome
 from guardsh.flow.hosts import host_of
+from guardsh.flow.programs.databases import report_dump
 from guardsh.flow.values import UNKNOWN, Mark, Value, derived, joined
 
 _CURL_BODIES = ("--data", "--data-ascii", "--data-binary", "--data-raw", "--data-urlencode", "--json", "--url-query")
@@ -125,6 +126,7 @@ def _request(
         return None
     hosts = [host_of(url) for url in urls] or [UNKNOWN]
     call.effect("send", *hosts, content=derived([*map(_unless_used, sent), *map(_unless_used_in_url, urls)]))
+    report_dump(call, hosts, derived(sent))
     body = UNKNOWN.marked(Mark("download", hosts[0].shown))
     folder = call.parsed.value(folder_option)
     files = [output for output in outputs if output.text not in ("-", "/dev/stdout")]

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 
 from guardsh.flow.call import Call
+from guardsh.flow.conditions import on_a_file
 from guardsh.flow.context import Outcome
-from guardsh.flow.values import EMPTY, GLOB, HOLE, UNKNOWN, Value, joined
+from guardsh.flow.values import EMPTY, GLOB, HOLE, UNKNOWN, Mark, Value, joined
+
+ONE_A_LINE = Mark("listing")
 
 
 def _lines(values: list[Value]) -> Outcome:
@@ -70,9 +74,15 @@ def which(call: Call) -> Outcome:
 
 def ls(call: Call) -> Outcome:
     parsed = call.parsed
+    test = on_a_file([Value("-e"), *parsed.operands], call.files, call.context)
     if not call.context.captured or set("".join(parsed.options)) - set("-1dtrS"):
-        return Outcome()
-    names = [value if GLOB in value.marks or parsed.has("-d") else UNKNOWN for value in parsed.operands] or [
-        Value("*").marked(GLOB)
-    ]
-    return _lines(names)
+        return Outcome(failed=test.failed)
+    names = [
+        value if GLOB in value.marks or parsed.has("-d") or _is_file(call, value) else UNKNOWN
+        for value in parsed.operands
+    ] or [Value("*").marked(GLOB, ONE_A_LINE)]
+    return _lines(names)._replace(failed=test.failed)
+
+
+def _is_file(call: Call, path: Value) -> bool:
+    return all(key.startswith("/") and os.path.isfile(key) for key in call.files.keys(path, call.context))

@@ -12,7 +12,9 @@ from guardsh import lazy
 from guardsh.evidence.places import Places
 from guardsh.flow.call import Call
 from guardsh.flow.context import Effect
+from guardsh.flow.files import matching
 from guardsh.flow.programs import sql
+from guardsh.flow.programs.databases import new_database
 from guardsh.flow.programs.sql import Step
 from guardsh.flow.values import HOLE, Value, joined
 
@@ -50,6 +52,7 @@ class _Session:
         names = call.parsed.values("--database") or call.parsed.operands[:1]
         self._throwaway = call.program in _EMBEDDED and _is_throwaway(call)
         self._for_tests = language != "redis" and any(_TEST_DATABASE.fullmatch(name.text) for name in names)
+        self._is_new = _is_new(call, names)
 
     def read(self, path: Value) -> None:
         call = self._call
@@ -58,6 +61,10 @@ class _Session:
         self._opened.add(path.text)
         content = call.read(path)
         if content.mark("inherited") and not content.known:
+            return
+        if scripts := _scripts_behind(call, content):
+            for script in scripts:
+                self.read(Value(self._relative(script)))
             return
         source = content.mark("file")
         name = path.shown if path.text != "-" else self._relative(source.detail) if source else ""
@@ -82,11 +89,13 @@ class _Session:
                 child = call.child(host="the database server" if step.kind == "server" else "")
                 call.shell(Value(step.text), (), child, file, step.line if file else 0)
             elif step.kind == "switch":
-                self._throwaway = False
+                self._throwaway = self._is_new = False
                 self._for_tests = bool(_TEST_DATABASE.fullmatch(step.text.split()[-1].strip(";`")))
             elif step.text.startswith(HOLE):
                 call.unseen(f"a statement given to {call.program} is known only at run time")
-            elif not self._throwaway:
+            elif not (
+                self._throwaway or (self._is_new and not re.match(r"(?i)drop (?:database|user|role)", step.text))
+            ):
                 target = "test" if self._for_tests and not _REACHES_OUT.match(step.text) else self._language
                 call.walker.effect(Effect("query", (Value(target),), Value(step.text)), context)
 
@@ -94,6 +103,30 @@ class _Session:
         if self._language == "sql":
             return sql.steps(text, self._call.program)
         return list(_mongo(text) if self._language == "mongo" else _redis(text))
+
+
+def _scripts_behind(call: Call, content: Value) -> list[str]:
+    """The files that a pattern matches, or that went through a filter which is not there to take statements out."""
+    if content.text.strip(HOLE + "\n"):
+        return []
+    names = [(mark.kind, mark.detail) for mark in sorted(content.marks) if mark.detail.startswith("/")]
+    paths = [path for kind, name in names if kind == "file" and "*" in name for path in matching(name)]
+    filtered = [name for kind, name in names if kind == "from" and name.endswith(".sql")]
+    if filtered and not re.search(r"(?i)\b(?:drop|truncate|delete|grep)\b(?!\S*\.sql)", call.context.source.text):
+        call.unseen(f"a statement given to {call.program} is known only at run time")
+        paths += [path for name in filtered for path in matching(name)]
+    return paths[:_MAX_INCLUDES]
+
+
+def _is_new(call: Call, names: Sequence[Value]) -> bool:
+    """Whether the database, or the container that it is in, was made earlier in the same `&&` chain."""
+    made, context = call.files.made, call.context
+    if not context.conditions or not all(each.known for each in call.arguments):
+        return False
+    elsewhere = any(map(call.parsed.has, ("--host", "-h"))) or any("://" in each.text for each in call.arguments)
+    return any(new_database(call, name) in made for name in names) or (
+        not elsewhere and f"container {context.host}" in made
+    )
 
 
 def _is_throwaway(call: Call) -> bool:

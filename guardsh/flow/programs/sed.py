@@ -15,6 +15,7 @@ _MAY_ACT = lazy.pattern(r"(?<![A-Za-z]{4})(?:e[gpiI]*(?:[\s;}]|$)|[wW]\s)")
 _PLACE = r"(?:[\d$~+\ufdd0]+|/(?:[^/\\]|\\.)*+/[IM]*)"
 _START = lazy.pattern(rf"[\s;]*+({_PLACE}?\s*+(?:,\s*{_PLACE})?[\s!]*+)(.)", re.DOTALL)
 _SUBSTITUTION = lazy.pattern(r"(.)(?:\\.|(?!\1)[^\\])*+\1((?:\\.|(?!\1)[^\\])*+)\1([gpiImMe\d]*)", re.DOTALL)
+_AROUND = lazy.pattern(r"(.)(\^|\$|\^?(?:\.\*|\\?\(\.\*\\?\))\$?)\1(.*)\1g?")
 _LINE = lazy.pattern(r"(?:[^\n\\]|\\.)*+", re.DOTALL)
 _LABEL = lazy.pattern(r"[^;\n}]*")
 
@@ -59,13 +60,37 @@ def sed(call: Call) -> Outcome | None:
         elif letter in "wW":
             call.effect("overwrite", Value(text), content=derived([content]))
     if not in_place:
-        return call.prints(content if files else derived([content]))
+        wrapped = (
+            _wrapped(script.text, content) if call.context.captured and not files and not parsed.has("-n") else None
+        )
+        return call.prints(content if files else wrapped or derived([content]))
+    for file in files if re.fullmatch(r"[\w.~-]+", in_place.text) else ():
+        key = call.files.keys(file, call.context)[0]
+        call.files.note_copy(key, key + in_place.text, moves=False)
     empties = not in_place.text and not from_file and _prints_nothing(commands, quiet=parsed.has("-n"))
     call.effect("overwrite" if empties else "write", *files, content=UNKNOWN)
     return None
 
 
+def _wrapped(script: str, lines: Value) -> Value | None:
+    """The lines after a script that only puts text around each, which is how a list is made into commands."""
+    before = after = ""
+    for address, letter, text in _commands(script):
+        if letter == "g":
+            continue
+        parts = _AROUND.fullmatch(text) if letter == "s" and not address else None
+        pieces = re.split(r"(?<!\\)&|\\1", parts[3]) if parts else []
+        if not parts or len(pieces) != (1 if parts[2] in ("^", "$") else 2):
+            return None
+        pieces = [re.sub(r"\\(.)", r"\1", piece) for piece in pieces]
+        start, end = pieces if len(pieces) == 2 else (pieces[0], "") if parts[2] == "^" else ("", pieces[0])
+        before, after = start + before, after + end
+    return lines.with_text("".join(f"{before}{line}{after}\n" for line in lines.text.splitlines()))
+
+
 def _prints_nothing(commands: list[_Command], *, quiet: bool) -> bool:
+    if len(commands) == 1 and commands[0][:2] == ("", "s") and re.fullmatch(r"(.)\^?\.\*\$?\1\1", commands[0].text):
+        return True
     if any(command.letter in "?pPlaicrR=" for command in commands) or not commands:
         return False
     return quiet or (commands[0].letter == "d" and commands[0].address in ("", "1,$", "/.*/", "/^/"))

@@ -1,9 +1,11 @@
 """Programs whose effect depends on what they printed earlier, or on a default that no argument names."""
 
+from guardsh import lazy
 from guardsh.flow.call import Call
 from guardsh.flow.context import Outcome
 from guardsh.flow.values import HOLE, UNKNOWN, Mark, Value
 
+_NAMED = lazy.pattern(r"(?:--filter=)?name=[\^/]*\w[\w.-]{2,}\$?")
 _OLD_JOBS = Mark("from", "the crontab")
 _DESTROY_PLAN = Mark("from", "a plan to destroy")
 
@@ -24,6 +26,11 @@ def docker(call: Call) -> Outcome | None:
     """`id=$(docker run -d ...)` names one new container, unlike the list in `$(docker ps -q)`."""
     verbs = [value.text for value in call.parsed.operands[:2] if value.text != "container"][:1]
     detached = call.parsed.has("-d") or call.parsed.has("--detach")
+    if verbs == ["ps"] and any(_NAMED.fullmatch(each.text) for each in call.arguments):
+        return Outcome((Value(f"the-named-container-{HOLE}\n"),))
+    mounts = any(each.text.startswith(("-v", "--volume", "--mount")) for each in call.arguments)
+    if verbs == ["run"] and not mounts and (name := call.parsed.value("--name")):
+        call.files.made.add(f"container {name.text}")
     return (
         Outcome((Value(f"the-new-container-{HOLE}\n"),))
         if verbs == ["create"] or (verbs == ["run"] and detached)
