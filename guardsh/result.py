@@ -99,6 +99,7 @@ class Result(NamedTuple):
     not_analyzed: tuple[NotAnalyzed, ...]
     unreadable: bool
     analyzers: tuple[str, ...] = ()  # the outside ones that had something to look at
+    causes: tuple[tuple[int, str], ...] = ()  # each rule on a program that fired: its score, and on what and where
 
     @property
     def surfaces(self) -> list[str]:

@@ -119,6 +119,7 @@ class Scanner:
             outside = map(accepting.reviewed, report.findings)
             result = self._decide(request, [*findings, *outside], notes | dict.fromkeys(report.notes, False))
             result = result._replace(analyzers=report.analyzers)
+        result = result._replace(causes=tuple(judge.causes))
         if session:
             session.remember(walker.files.written, will_run=result.action == ALLOW)
         return result

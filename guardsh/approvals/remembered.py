@@ -51,9 +51,16 @@ class Remembered:
     def find(self, command: Sequence[str], directory: str, result: Result, threshold: int) -> Answer | None:
         for answer in self.all():
             same = fingerprint(command, answer.salt) == answer.fingerprint and _applies(answer, directory)
-            if same and shown.no_worse(result, answer.result, threshold):
+            if same and shown.no_worse(result, _moved(answer, directory), threshold):
                 return answer
         return None
+
+
+def _moved(answer: Answer, directory: str) -> Result:
+    """What the person would have been shown in this directory."""
+    here = os.path.realpath(directory)
+    causes = ((score, cause.replace(" " + answer.directory, " " + here, 1)) for score, cause in answer.result.causes)
+    return answer.result._replace(causes=tuple(causes))
 
 
 def _applies(answer: Answer, directory: str) -> bool:

@@ -1,8 +1,11 @@
 """The result that a person was shown, and whether a later one is any worse."""
 
+import glob
 import re
+from fnmatch import fnmatchcase
 from typing import Any
 
+from guardsh.flow.values import HOLE
 from guardsh.result import REQUIRE_APPROVAL, Finding, NotAnalyzed, Result
 
 _WORD = re.compile(r"[^\s,;:()]+")
@@ -14,6 +17,7 @@ def to_json(result: Result) -> dict[str, Any]:
         "findings": [finding._asdict() for finding in result.findings],
         "not_analyzed": [note._asdict() for note in result.not_analyzed],
         "unreadable": result.unreadable,
+        "causes": result.causes,
     }
 
 
@@ -21,13 +25,18 @@ def from_json(data: dict[str, Any]) -> Result:
     """Raises KeyError or TypeError for anything that `to_json` did not make."""
     findings = tuple(Finding(**{**each, "span": tuple(each["span"])}) for each in data["findings"])
     notes = tuple(NotAnalyzed(**each) for each in data["not_analyzed"])
-    return Result(data["score"], REQUIRE_APPROVAL, findings, notes, data["unreadable"])
+    causes = tuple((each[0], each[1]) for each in data["causes"])
+    return Result(data["score"], REQUIRE_APPROVAL, findings, notes, data["unreadable"], causes=causes)
 
 
 def no_worse(result: Result, shown: Result, threshold: int) -> bool:
     """Whether everything that would now interrupt was already shown, at no lower score and with no less at stake."""
     if result.unreadable and not (shown.unreadable and set(result.not_analyzed) <= set(shown.not_analyzed)):
         return False
+    patterns = [glob.escape(cause).replace(HOLE, "*") for _, cause in shown.causes if HOLE in cause]
+    for score, cause in set(result.causes) - set(shown.causes):
+        if score >= threshold and not any(fnmatchcase(cause, pattern) for pattern in patterns):
+            return False
     serious = (finding for finding in result.findings if finding.score >= threshold)
     return all(any(_covers(earlier, finding) for earlier in shown.findings) for finding in serious)
 

@@ -15,7 +15,7 @@ from guardsh.flow.call import Call
 from guardsh.flow.context import FILE_EFFECTS, Context, Effect
 from guardsh.flow.files import Files, matching
 from guardsh.flow.values import GLOB, HOLE
-from guardsh.redact import redact
+from guardsh.redact import redact, redact_arguments
 from guardsh.result import BUILTIN, Finding, NotAnalyzed
 from guardsh.rules.book import Rulebook
 from guardsh.rules.conditions import search
@@ -59,6 +59,7 @@ class Judge:
         self._counts: Counter[tuple[str, int]] = Counter()
         self.touched = Touched()
         self._scratch = Scratch()
+        self.causes: dict[tuple[int, str], None] = {}
         self.__dict__.pop("evidence", None)  # the disk may have changed
 
     @cached_property
@@ -94,6 +95,15 @@ class Judge:
                 rule = rule._replace(score=_DORMANT_SCORE, message=rule.message + ", just created by this command")
             for loss in self.evidence.git_losses(rule.loses, call, operands) if rule.loses else [""]:
                 self._report(rule, {**fields, "loss": loss}, call.context)
+                self._note_cause(rule, call)
+
+    def _note_cause(self, rule: Rule, call: Call) -> None:
+        """A message may be the same whatever the target, so an approval also compares this."""
+        if not call.context.dormant:
+            words = redact_arguments([each.text for each in call.arguments])
+            for folder in call.context.directories:
+                place = call.context.host or (os.path.realpath(folder.text) if folder.known else HOLE)
+                self.causes[rule.score, " ".join([rule.id, place, call.program, *words])] = None
 
     def effect(self, effect: Effect, context: Context) -> None:
         self.touched.effect(effect, context, self._files)

@@ -1,5 +1,6 @@
 """Approval from another terminal, and the prompt's other answers, with the stand-in terraform."""
 
+import hashlib
 import json
 import re
 import stat
@@ -86,6 +87,15 @@ def test_the_findings_must_be_no_worse(box, change, runs):
     box.write("notes/c.md", "new") if change == "more" else (box.work / "notes/b.md").unlink()
     assert (box.run("-c", "rm -r notes", env=AGENT).returncode == 0) == runs
     assert (box.work / "notes").exists() != runs
+
+
+@pytest.mark.parametrize("script", [DESTROY, "terraform destroy -target=a; cd ..; terraform destroy -target=a"])
+def test_a_yes_does_not_hold_once_the_script_does_something_else(box, script):
+    box.write("job.sh", "terraform destroy -target=a")
+    identifier = refused(box, "sh job.sh")
+    approve(box, identifier)
+    box.write("job.sh", script)
+    assert refused(box, "sh job.sh") != identifier
 
 
 def test_a_denial_gives_its_reason_on_the_retry(box):
@@ -184,6 +194,25 @@ def test_always_is_remembered_here_until_it_is_forgotten(box):
     assert (listed["command"], listed["id"]) == (command, box.records()[1]["remembered_id"])
     assert box.run("approvals", "--forget", listed["id"]).returncode == 0
     assert box.run("-c", command).returncode == 126
+
+
+def test_an_answer_stored_in_format_1_still_holds(box):
+    finding = {"analyzer": "builtin", "rule": "terraform.destroy", "category": "destructive", "score": 9}
+    finding |= {"message": "destroys managed infrastructure", "mitre": "T1485", "span": [0, 17]}
+    causes = [[9, f"terraform.destroy {box.work} terraform destroy"]]
+    answer = {
+        "v": 1,
+        "id": "0a1b2c",
+        "time": "2026-12-25T12:00:00.000Z",
+        "command": DESTROY,
+        "answered_by": "dev",
+        "directory": str(box.work),
+        "salt": "00",
+        "fingerprint": hashlib.sha256(b'["00", "terraform destroy", ""]').hexdigest(),
+        "result": {"score": 9, "findings": [finding], "not_analyzed": [], "unreadable": False, "causes": causes},
+    }
+    box.write(box.log.parent / "remembered/0a1b2c.json", json.dumps(answer))
+    assert box.run("-c", DESTROY).returncode == 0
 
 
 def test_always_is_not_offered_at_ten(box):
