@@ -245,6 +245,11 @@ def _is_list(part: Parameter) -> bool:
 
 def _elements(array: Array, index: str, first: int = 0) -> Choices:
     """What one subscript may select. An unknown value or a pattern may itself stand for several elements."""
+    keyed = [(value, value.mark("subscript")) for value in array]
+    if all(mark and HOLE not in mark.detail for _, mark in keyed) and (
+        chosen := [value for value, mark in keyed if mark and mark.detail == index]
+    ):
+        return ((chosen[-1].without("subscript"),),)
     if not re.fullmatch(r"-?[0-9]{1,9}", index):
         return tuple((value,) for value in array) or ((),)
     position = int(index) - first

@@ -11,8 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import takewhile
 
+from guardsh import lazy
 from guardsh.flow.context import Context, Effect
-from guardsh.flow.patterns import portable
+from guardsh.flow.patterns import EXTGLOB, portable
 from guardsh.flow.secrets import secret_mark
 from guardsh.flow.values import GLOB, HOLE, NO_MARKS, UNKNOWN, Mark, Marks, Value, joined
 
@@ -20,6 +21,7 @@ MAX_FILE_BYTES = 256 * 1024
 _MAX_MATCHES = 5000
 _MAX_CARRIED = 300
 _MAX_LISTINGS = 2000
+_ONE_OF = lazy.pattern(r"@\(([^()]{0,200})\)")
 _STDIN = {"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}
 
 
@@ -39,6 +41,9 @@ def matching(pattern: str, *, hidden: bool = False) -> list[str]:
     """The paths that an absolute pattern matches. Past a limit, the folders reached stand for what is in them."""
     if not pattern.startswith("/"):
         return []
+    if (choice := _ONE_OF.search(pattern)) and not EXTGLOB.search(pattern[: choice.start()] + pattern[choice.end() :]):
+        spellings = (pattern[: choice.start()] + each + pattern[choice.end() :] for each in choice[1].split("|"))
+        return sorted({path for each in spellings for path in matching(each, hidden=hidden)})
     paths, listings = ["/"], 0
     for part in filter(None, portable(pattern).split("/")):
         if not glob.has_magic(part):

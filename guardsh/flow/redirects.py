@@ -40,7 +40,8 @@ def redirected(
         if operator[-1] == "&" and (number.isdigit() or not number):
             targets = opened.get(number) or context.state.scalars("descriptor " + number)
         elif operator != "<":
-            writes.append(("write" if operator in (">>", "&>>", "<>") else "overwrite", targets))
+            keeps = operator in (">>", "&>>", "<>") or (operator == ">" and context.state.surely("option C"))
+            writes.append(("write" if keeps else "overwrite", targets))
         opened[descriptor] = targets
         if descriptor == "0":
             stdin = joined([walker.files.read(target, context) for target in targets] or [UNKNOWN], "\n")

@@ -103,7 +103,9 @@ def store(walker: Walker, name: str, choices: Choices, context: Context) -> None
 
 def _without_key(value: Value) -> Value:
     match = re.match(r"\[[^]]*\]+=", value.text) if value.text.startswith("[") else None
-    return Value(value.text[match.end() :], value.origins) if match else value
+    if not match:
+        return value
+    return Value(value.text[match.end() :], value.origins).marked(Mark("subscript", match[0][1:].rstrip("]=")))
 
 
 def _bounded(array: Array) -> Array:
@@ -179,7 +181,7 @@ def set_(call: Call) -> Outcome:
     words = [value.text for value in call.arguments]
     on = parse_arguments(words)
     off = parse_arguments([{"+": "-", "-": "+"}.get(word[:1], word[:1]) + word[1:] for word in words[: on.first]])
-    for flag in "aeu":
+    for flag in "aeuC":
         if flag in on.flags or flag in off.flags:
             state.set("option " + flag, ON if flag in on.flags else UNSET)
     if on.first < len(words) or words[-1] == "--":

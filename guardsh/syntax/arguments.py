@@ -15,7 +15,7 @@ _LONG = _LONG_WITH_VALUE | {
     *("debug", "debugger", "dump-po-strings", "dump-strings", "help", "login", "noediting", "noprofile", "norc"),
     *("posix", "pretty-print", "protected", "restricted", "rpm-requires", "verbose", "version", "wordexp"),
 }
-_NAMED = {"errexit": "e", "noexec": "n", "nounset": "u", "allexport": "a"}
+_NAMED = {"errexit": "e", "noexec": "n", "nounset": "u", "allexport": "a", "noclobber": "C"}
 
 
 class BashArguments(NamedTuple):

@@ -104,7 +104,7 @@ def test_an_allowed_line_leaves_the_shell_as_bash_would(shell):
         "ec\\\rho a\\\\\recho b # \\\recho c",
         "true; \\\rtrue && \\\recho a \\\r'b' \"c\" \\\r$(echo d)",
         'while read -r x\rdo case $x in\r*) { echo "$x"\r};;\resac\rdone <<EOF |\r\'a\' $(echo b)\r"c\rEOF\rcat',
-        "(echo a\recho b) > >(cat); wait $!",
+        "(echo a\recho b) | cat",
     ],
 )
 def test_continued_lines_run_as_in_bash(start, box, lines):

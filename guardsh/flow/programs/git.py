@@ -140,7 +140,8 @@ def is_alias(call: Call) -> bool:
 def _definition(call: Call, context: Context) -> Value | None:
     name, folder = call.parsed.operands[0].text, context.directories[0].text
     definition = (call.files.git_aliases | dict(git_settings.given(call))).get("alias." + name.lower())
-    if definition is None and not context.host and os.path.isdir(folder):
+    if definition is None and not context.host:
+        folder = folder if os.path.isdir(folder) else call.files.home  # the user's own aliases hold everywhere
         text = read_alias(name, folder, call.files.home, call.walker.budget)
         return Value(text) if text else None
     return definition

@@ -36,7 +36,9 @@ def curl(call: Call) -> Outcome | None:
     body = [call.read(Value(each.text[1:])) if each.text.startswith("@") else each for each in fields]
     _ask(call, parsed.value("--request") or Value("POST" if body and not parsed.has("-G") else "GET"), urls, body)
     fields += [*_plain_headers(call), *parsed.values("--user-agent"), *parsed.values("--referer")]
-    files = [value.with_text(match[1]) for value in fields if (match := _CURL_FILE.match(value.text))]
+    literal = [*parsed.values("--data-raw"), *parsed.values("--form-string")]  # where `@` names no file
+    naming = (value for value in fields if not any(value is each for each in literal))
+    files = [value.with_text(match[1]) for value in naming if (match := _CURL_FILE.match(value.text))]
     files += [Value("-") if value.text == "." else value for value in parsed.values("--upload-file")]
     names = [_remote_name(url) for url in urls] if parsed.has("-O") or parsed.has("--remote-name-all") else []
     return _request(call, urls, [*fields, *map(call.read, files)], [*parsed.values("-o"), *names], "--output-dir")

@@ -87,6 +87,11 @@ def _find(call: Call, language: str) -> _Script | None:
         operands = operands[1:]
     elif verb.isalpha():  # fmt, test, install
         return None
+    if call.program == "php" and parsed.after_dashes == 0 and not inline:  # what follows `--` is for the code
+        operands = [Value("-"), *operands]
+    if call.program == "node" and (task := parsed.value("--run")):
+        call.run([Value("npm"), Value("run"), Value("--ignore-scripts"), task, Value("--"), *operands])
+        return None
     file = parsed.value("--file")
     first_is_code = verb == "eval" or (language == "awk" and not inline and not file)
     if first_is_code or [each.text for each in inline] in (["-e"], ["-p"]):  # as in `node -p -e CODE`

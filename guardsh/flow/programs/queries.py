@@ -16,7 +16,7 @@ from guardsh.flow.files import matching
 from guardsh.flow.programs import sql
 from guardsh.flow.programs.databases import new_database
 from guardsh.flow.programs.sql import Step
-from guardsh.flow.values import HOLE, Value, joined
+from guardsh.flow.values import HOLE, Mark, Value, joined
 
 _MAX_INCLUDES = 64
 _EMBEDDED = {"sqlite3", "sqlite", "litecli", "duckdb"}
@@ -64,7 +64,10 @@ class _Session:
             return
         if scripts := _scripts_behind(call, content):
             for script in scripts:
-                self.read(Value(self._relative(script)))
+                if call.context.host:  # piped from this disk to a client on another machine
+                    self.run(call.files.load(Value(HOLE).marked(Mark("file", script))).text, self._relative(script))
+                else:
+                    self.read(Value(self._relative(script)))
             return
         source = content.mark("file")
         name = path.shown if path.text != "-" else self._relative(source.detail) if source else ""
