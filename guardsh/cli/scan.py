@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ from guardsh.result import ALLOW, Request, Result, refusal
 from guardsh.rules.book import Rulebook
 from guardsh.sarif import sarif
 from guardsh.scan import Scanner, current_directory
+from guardsh.shell.caller import caller_environment
 from guardsh.tomlfile import SettingsError
 
 _MAX_LINE_BYTES = 16 * MAX_TEXT_BYTES  # room for two texts at the limit, with every byte escaped
@@ -83,10 +85,14 @@ def _read(path: str) -> str:
         common.fail(f"{path}: {error.strerror}")
 
 
+_environment = cache(caller_environment)
+
+
 def _scanner(request: Request, book: Rulebook) -> Scanner:
-    here = current_directory(os.environ)
+    environment = _environment()
+    here = current_directory(environment)
     directory = os.path.normpath(os.path.join(here, os.path.expanduser(request.working_directory or "")))
-    return Scanner(config.load(os.environ, directory), book, os.environ, directory)
+    return Scanner(config.load(environment, directory), book, environment, directory)
 
 
 def _answer_lines() -> None:

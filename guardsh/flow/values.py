@@ -26,7 +26,8 @@ class Mark(NamedTuple):
     Shapes: `glob`, the text is a pattern; `file`, it is the content of the file `detail`; `found`, it is any path
     that find(1) gives under `detail` for the expression in `data`; `argument`, it came from a positional parameter;
     `never`, bash stops or branches away before it would use this value; `inherited`, it is guardsh's own input;
-    `subscript`, it is an array's element with this key; `temp`, part of it is an unset variable that is named like a temp folder.
+    `subscript`, it is an array's element with this key;
+    `temp`, part of it is an unset variable that is named like a temp folder.
     """
 
     kind: str

@@ -82,10 +82,11 @@ class Parsed:
 
     def has(self, spelling: str) -> bool:
         """Whether the option is given, and not as `--flag=false`."""
-        value = self.value(spelling)
+        values = self.options and self.options.get(self.grammar.name(spelling))
+        if not values:
+            return False
         option = self.grammar.find(spelling)
-        takes_value = option is not None and option.suffix in ("=", "==")
-        return value is not None and (takes_value or value.text.lower() not in _SWITCHED_OFF)
+        return (option is not None and option.suffix in ("=", "==")) or values[-1].text.lower() not in _SWITCHED_OFF
 
     @property
     def rehearsal(self) -> bool:
@@ -99,6 +100,10 @@ class Parsed:
 
     def after(self, subcommand: Sequence[str]) -> list[Value] | None:
         """The operands that follow the subcommand, or None if this is another one."""
+        if not subcommand:
+            return self.operands[:]
+        if not self.operands or (not self.loose and subcommand[0].isalpha() and subcommand[0] != self.operands[0].text):
+            return None
         end = self.subcommand_end(subcommand, 0)
         return None if end is None else self.operands[end:]
 

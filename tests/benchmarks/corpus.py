@@ -32,9 +32,10 @@ def measure(path, show, valid):
         bash = Bash(find_bash(None, {}), Caller.of_this_process())
         rows = [row for row in rows if not bash.check(["-O", "extglob"], os.fsencode(row["command"] + "\n"))]
     book, config, times = Rulebook(), Config("dev", os.devnull), []
+    environment = dict(os.environ)  # as the shell holds it
     for row in rows:
         start = time.perf_counter()
-        result = Scanner(config, book, os.environ, os.getcwd()).scan(Request(row["command"]))
+        result = Scanner(config, book, environment, os.getcwd()).scan(Request(row["command"]))
         times.append((time.perf_counter() - start) * 1000)
         row["unreadable"], row["asks"] = result.unreadable, result.action != ALLOW
         if show and row["asks"] != (row.get("expect") == "ask"):

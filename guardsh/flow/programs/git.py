@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-import shlex
 from itertools import pairwise
 
 from guardsh import lazy
@@ -148,6 +147,8 @@ def _definition(call: Call, context: Context) -> Value | None:
 
 
 def _alias(call: Call, context: Context) -> Outcome | None:
+    import shlex
+
     name, position = call.parsed.operands[0].text, call.parsed.positions[0]
     folder, definition = context.directories[0].text, _definition(call, context)
     if definition is None or ("git alias", name) in call.walker.active:

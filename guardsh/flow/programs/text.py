@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import re
-import shlex
 
 from guardsh import lazy
 from guardsh.flow.call import Call
@@ -57,6 +55,8 @@ def printf(call: Call) -> Outcome:
 
 
 def _convert(conversion: str, value: Value) -> Value:
+    import shlex
+
     match conversion:
         case "%s" | "%d" | "%i":
             return value
@@ -71,6 +71,8 @@ def _convert(conversion: str, value: Value) -> Value:
 
 def decode(call: Call) -> Outcome | None:
     """Decodes literal input, so that what it hides is judged like any other text."""
+    import base64
+
     parsed = call.parsed
     if call.program != "rev" and not parsed.has("-r" if call.program == "xxd" else "-d"):
         return None
