@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from guardsh.flow.call import program_name
 from guardsh.flow.values import Value
@@ -78,6 +78,11 @@ def _builtin_entry(position: int) -> _Entry:
     return _Entry(kind, Table(data, os.path.join(builtin_folder(), name), ""))
 
 
+@lru_cache(maxsize=4096)
+def _is_builtin(program: str) -> bool:
+    return "programs " + program in _builtin().by_subject
+
+
 class Rulebook:
     def __init__(self, folders: Sequence[str] = ()) -> None:
         """`folders` are laid over the built-in rules in order. Raises SettingsError for a broken file."""
@@ -126,7 +131,7 @@ class Rulebook:
         return [entry.rule for entry in self._entries(subject, "rule") if entry.rule.enabled]
 
     def names(self, program: str) -> bool:
-        return "programs " + program in self._builtin.by_subject or "programs " + program in self._by_subject
+        return _is_builtin(program) or "programs " + program in self._by_subject
 
     def program(self, name: str) -> Program:
         name = name if self.names(name) else ANY_OTHER_PROGRAM

@@ -7,46 +7,67 @@ stays TOML. The build runs this file by itself, so it imports nothing of guardsh
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 READY_MADE = "index.txt"
 _INDEXED = r'(?m)^(?:id = "(.*)"|(programs|effect) = (\[[^]]*\]|".*"))'
 _INSTALL_SECONDS = 10
+_DECODER = json.JSONDecoder()
 
 
 class Index(NamedTuple):
     """Each table is its kind, its file's name and its text, joined by tabs. The others hold positions in that list."""
 
     tables: list[str]
-    by_id: dict[str, int]
-    by_subject: dict[str, list[int]]
+    by_id: Mapping[str, int]
+    by_subject: Mapping[str, list[int]]
+
+
+class _Unparsed(Mapping[str, Any]):
+    """A flat JSON object, searched as text. A command asks for a few of its thousands of keys."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __getitem__(self, key: str) -> Any:
+        label = json.dumps(key) + ": "
+        if (start := self._text.find(label)) < 0:
+            raise KeyError(key)
+        return _DECODER.raw_decode(self._text, start + len(label))[0]
+
+    def __iter__(self) -> Iterator[str]:
+        yield from json.loads(self._text)
+
+    def __len__(self) -> int:
+        return len(json.loads(self._text))
 
 
 def load(paths: Sequence[str]) -> Index:
     ready = os.path.join(os.path.dirname(paths[0]), READY_MADE)
     if os.path.exists(ready) and max(map(os.path.getmtime, paths)) < os.path.getmtime(ready) + _INSTALL_SECONDS:
         with open(ready, "rb") as file:
-            head, *tables = file.read().decode().split("\n")
-        names, by_id, by_subject = json.loads(head)
-        if names == list(map(os.path.basename, paths)):
-            return Index(tables, by_id, by_subject)
+            names, by_id, by_subject, *tables = file.read().decode().split("\n")
+        if json.loads(names) == list(map(os.path.basename, paths)):
+            return Index(tables, _Unparsed(by_id), _Unparsed(by_subject))
     return _made(paths)
 
 
 def _made(paths: Sequence[str]) -> Index:
-    index = Index([], {}, {})
+    tables: list[str] = []
+    by_id: dict[str, int] = {}
+    by_subject: dict[str, list[int]] = {}
     for path in paths:
         with open(path, encoding="utf-8") as file:
             texts = ("\n" + file.read()).split("\n[[")[1:]
         for text in texts:
             for identifier, key, names in re.findall(_INDEXED, text):
                 if identifier:
-                    index.by_id[identifier] = len(index.tables)
+                    by_id[identifier] = len(tables)
                 for name in names.split('"')[1::2]:
-                    index.by_subject.setdefault(f"{key} {name}", []).append(len(index.tables))
-            index.tables.append(f"{text[: text.index(']')]}\t{os.path.basename(path)}\t[[{text}")
-    return index
+                    by_subject.setdefault(f"{key} {name}", []).append(len(tables))
+            tables.append(f"{text[: text.index(']')]}\t{os.path.basename(path)}\t[[{text}")
+    return Index(tables, by_id, by_subject)
 
 
 def parsed(table: str) -> tuple[str, str, dict[str, Any]]:
@@ -61,5 +82,7 @@ def parsed(table: str) -> tuple[str, str, dict[str, Any]]:
 
 def ready_made(paths: Sequence[str]) -> str:
     index = _made(paths)
-    head = json.dumps([list(map(os.path.basename, paths)), index.by_id, index.by_subject])
-    return "\n".join([head, *(f"{kind}\t{name}\t{json.dumps(data)}" for kind, name, data in map(parsed, index.tables))])
+    head = map(json.dumps, (list(map(os.path.basename, paths)), index.by_id, index.by_subject))
+    return "\n".join(
+        [*head, *(f"{kind}\t{name}\t{json.dumps(data)}" for kind, name, data in map(parsed, index.tables))]
+    )

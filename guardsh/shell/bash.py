@@ -15,7 +15,7 @@ from guardsh.tomlfile import SettingsError
 # Never PATH or $SHELL: either may lead back to guardsh.
 _FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/run/current-system/sw/bin")
 _LAUNCHER_MAX_BYTES = 256 * 1024
-_STILL_OPEN = re.compile(rb"unexpected (?:end of file|EOF|token `EOF')|delimited by end-of-file")
+_STILL_OPEN = rb"unexpected (?:end of file|EOF|token `EOF')|delimited by end-of-file"
 
 
 def _head(path: str) -> bytes:
@@ -72,7 +72,7 @@ class Rejection(NamedTuple):
 
     @property
     def unfinished(self) -> bool:
-        return bool(_STILL_OPEN.search(self.message))
+        return bool(re.search(_STILL_OPEN, self.message))
 
 
 class Bash(NamedTuple):
@@ -121,4 +121,4 @@ class Bash(NamedTuple):
         command = [self.path, "--norc", "-n", *arguments]
         done = subprocess.run(command, input=script, capture_output=True, env=locale if translated else {})
         fatal = done.returncode or re.search(rb"syntax error|conditional \w+ operator", done.stderr)
-        return Rejection(done.stderr) if fatal or (script and _STILL_OPEN.search(done.stderr)) else None
+        return Rejection(done.stderr) if fatal or (script and re.search(_STILL_OPEN, done.stderr)) else None

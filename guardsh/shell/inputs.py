@@ -7,6 +7,7 @@ import re
 import stat
 
 from guardsh import config as configuration
+from guardsh import lazy
 from guardsh.audit import store
 from guardsh.config import Config
 from guardsh.gate import Gate
@@ -23,7 +24,7 @@ from guardsh.syntax.arguments import parse_arguments
 from guardsh.tomlfile import SettingsError
 
 SYNTAX_ERROR = 2
-_MAY_SET_EXTGLOB = re.compile(r"extglob|\bsource\b|(?:^|[\s;&|])\.\s")
+_MAY_SET_EXTGLOB = lazy.pattern(r"extglob|\bsource\b|(?:^|[\s;&|])\.\s")
 
 
 def gate_for(caller: Caller, config: Config, directory: str) -> Gate:

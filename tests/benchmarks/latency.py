@@ -1,4 +1,4 @@
-"""What guardsh costs, measured side by side with bash. Only `true` and `:` are ever run, in a throwaway home.
+"""What guardsh costs, measured side by side with bash. Only harmless commands are run, in a throwaway home.
 
 Usage: latency.py GUARDSH [--memory] [--rival 'COMMAND LINE']
 
@@ -87,6 +87,7 @@ def main(guardsh, memory, rival, home):
     )
     others = {"rival": hook(shlex.split(rival))} if rival else {}
     empty = {"python": lambda _: timed([python, "-c", "pass"], env)}
+    others["with a pipe and a write"] = lambda n: timed([guardsh, "-c", f"echo {n} | grep {n} > out"], alone)
     report("resident off", side_by_side(100, **empty, guardsh=shell(guardsh, alone), **others))
     recipes = "".join(f"all: t{number}\nt{number}:\n\t{command(number)}\n" for number in range(1000))
     Path("Makefile").write_text(recipes)
