@@ -8,7 +8,7 @@ import sysconfig
 
 import platformdirs
 import pytest
-from support import BASH, COMPILED, ROOT
+from support import BASH, ROOT
 
 from guardsh import folders
 from guardsh.cli.app import app
@@ -75,7 +75,7 @@ def test_a_wheel_built_from_the_sdist_installs_and_runs_with_its_rules(box, comp
     (site,) = venv.glob("lib/*/site-packages")
     (site / "borrowed.pth").write_text(sysconfig.get_path("platlib"))
     program = venv / "bin/guardsh"
-    assert program.read_bytes().startswith(b"#!") == (compiler != "cc" or not COMPILED)
+    assert program.read_bytes().startswith(b"#!") == (not shutil.which(compiler, path=SEARCH_PATH))
     assert (venv / "share/man/man1/guardsh.1").exists() and (site / "guardsh/interactive/guard.bash").exists()
     assert box.run("-c", "echo ran", program=program).stdout == b"ran\n"
     done = box.run("-c", "terraform destroy", program=program)
