@@ -46,6 +46,8 @@ def _assign_and_run(walker: Walker, node: tree.Simple, argvs: list[list[Value]],
             hidden = {key: state.get(key) for key in (assignment.name, "export " + assignment.name)} | hidden
             state.set("export " + assignment.name, ON)
         variables.assign(walker, assignment, context)
+    if not (node.words or node.assignments) and [each.operator for each in node.redirects] == ["<"]:
+        return Outcome((context.stdin,))  # `$(<FILE)` is the file's content
     if not any(argvs):
         substitutes = any(
             isinstance(part, tree.Substitution) for each in node.assignments for word in each.values for part in word
