@@ -127,7 +127,7 @@ class Gate(NamedTuple):
             record.update(prompted=True, answered_by=person())
             if reply == ALWAYS:
                 record["remembered_id"] = Remembered().add(subject.key, result, as_shown(), person()).id
-        elif self.caller_asks and not any(each.status == DENIED for each in _requests_for(here)):
+        elif self.caller_asks and not any(each.status == DENIED for each in Requests().of(here)):
             record.update(prompted=True)
         else:
             shown = _as_redacted(subject.result, subject.text)
@@ -145,7 +145,7 @@ class Gate(NamedTuple):
         from guardsh.approvals.requests import Requests
 
         checked = self._here(subject.checked_as)
-        handed_over = subject.checked_as and any(time.time() < each.handover_until for each in _requests_for(checked))
+        handed_over = subject.checked_as and any(time.time() < each.handover_until for each in Requests().of(checked))
         key = checked if handed_over else self._here(subject.key)
         return Requests().claim(key, result, self.config.threshold, runs=bool(self.process))
 
@@ -168,13 +168,6 @@ class Gate(NamedTuple):
             problem = f"refused, because the {config.profile} profile needs a record: {problem}"
             return Verdict(result._replace(action=BLOCK, not_analyzed=notes), record, False, problems=(problem,))
         return Verdict(result, record, True)
-
-
-def _requests_for(key: Sequence[str]) -> list[Approval]:
-    from guardsh.approvals.folder import fingerprint
-    from guardsh.approvals.requests import Requests
-
-    return [each for each in Requests().all() if fingerprint(key, each.salt) == each.fingerprint]
 
 
 def _as_redacted(result: Result, command: str) -> Result:

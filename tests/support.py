@@ -86,6 +86,16 @@ class Box:
         options = {"cwd": str(self.work), "encoding": "utf-8", "timeout": 30, "dimensions": (40, columns)}
         return pexpect.spawn(program or self.program, list(arguments), env=self.environment(env), **options)
 
+    def approve(self, identifier):
+        """Answers yes on a terminal, and returns what was shown."""
+        person = self.spawn("approve", identifier)
+        person.expect_exact("[y/N]")
+        shown = person.before
+        person.sendline("y")
+        person.expect_exact("Approved")
+        person.close()
+        return shown
+
     def start_resident(self):
         """Returns its process id, once it listens. Leaves no record."""
         self.run("--version")

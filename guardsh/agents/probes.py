@@ -16,8 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import platformdirs
-
+from guardsh import folders
 from guardsh.agents import wiring
 
 SECONDS = 20
@@ -49,7 +48,7 @@ class Probe:
         stand_in.chmod(0o700)
         self.command = f"{shlex.quote(str(stand_in))} destroy"
         (folder / "guardsh").mkdir()  # trust is state too, and decides what a project's settings may loosen
-        (folder / "guardsh/trusted").symlink_to(Path(platformdirs.user_state_dir("guardsh"), "trusted"))
+        (folder / "guardsh/trusted").symlink_to(Path(folders.user_state(), "trusted"))
         self._own = {"XDG_STATE_HOME": str(folder), "GUARDSH_AUDIT_LOG": str(self._log), "GUARDSH_RESIDENT": "0"}
         self._environment = {name: text for name, text in {**environment, **self._own}.items() if name}
 

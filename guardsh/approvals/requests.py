@@ -60,7 +60,7 @@ class Requests:
         self._folder.write(approval.id, {**approval._asdict(), "result": shown.to_json(approval.result)})
         return approval
 
-    def _of(self, command: Sequence[str]) -> list[Approval]:
+    def of(self, command: Sequence[str]) -> list[Approval]:
         return [each for each in self.all() if fingerprint(command, each.salt) == each.fingerprint]
 
     def claim(self, command: Sequence[str], result: Result, threshold: int, *, runs: bool) -> Approval | None:
@@ -72,7 +72,7 @@ class Requests:
         if not self._folder.names():
             return None
         with self._folder.locked():
-            for approval in self._of(command):
+            for approval in self.of(command):
                 unspent = approval.status == APPROVED or (runs and time.time() < approval.handover_until)
                 if unspent and shown.no_worse(result, approval.result, threshold):
                     until = 0 if runs else time.time() + _HANDOVER_SECONDS
@@ -82,7 +82,7 @@ class Requests:
     def open(self, command: Sequence[str], result: Result, record: dict[str, Any], audit_log: str) -> Approval:
         """The request that already stands for this command, or a new one. Raises OSError."""
         with self._folder.locked():
-            for approval in (each for each in self._of(command) if each.status in (PENDING, DENIED, APPROVED)):
+            for approval in (each for each in self.of(command) if each.status in (PENDING, DENIED, APPROVED)):
                 if approval.status == DENIED or shown.no_worse(result, approval.result, record["threshold"]):
                     return approval
                 self._save(approval._replace(expires=time.time()))  # what a person may be reading is no longer true

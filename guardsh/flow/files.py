@@ -256,15 +256,15 @@ def set_aside(content: Value) -> Value:
     return content.marked(*(Mark("edit", mark.detail) for mark in content.marks if mark.kind in kinds))
 
 
-def text_of(path: str) -> str | None:
+def text_of(path: str, limit: int = MAX_FILE_BYTES) -> str | None:
     """A regular file's text. Opening anything else could block, or use up what the command was going to read."""
     try:
         status = os.stat(path)
         if not path.startswith("/") or path.startswith(("/proc/", "/dev/fd/")):
             return None
-        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
             return None
         with open(path, "rb") as file:
-            return os.fsdecode(file.read(MAX_FILE_BYTES))
+            return os.fsdecode(file.read(limit))
     except (OSError, ValueError):
         return None

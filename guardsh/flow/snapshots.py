@@ -9,23 +9,21 @@ import base64
 import contextlib
 import os
 import re
-import stat
 from itertools import islice
 from typing import NamedTuple
 
 from guardsh import lazy
+from guardsh.flow import files
 from guardsh.flow.context import Context
 from guardsh.flow.state import ON
 from guardsh.flow.values import Value
 from guardsh.limits import MAX_TEXT_BYTES, Budget, UnreadableError
 from guardsh.syntax import tree, treesitter
 from guardsh.syntax.outline import MisreadError
-from guardsh.syntax.read import read
+from guardsh.syntax.read import is_small, read
 
 _WORTH_CONDENSING = 16 * 1024
 _MAX_REST = 1024 * 1024
-_MAX_QUICK = 32_768  # past this, or this many pipes, tree-sitter must run in a process of its own
-_MAX_QUICK_PIPES = 256
 _MAX_FUNCTION = 256 * 1024
 _MAX_ENDS = 6
 _CLOSING = lazy.pattern(r"\n\}(?=\n|$)")
@@ -47,16 +45,7 @@ class Condensed(NamedTuple):
 
 
 def text_of(path: str) -> str | None:
-    try:
-        status = os.stat(path)
-        if not path.startswith("/") or path.startswith(("/proc/", "/dev/")):
-            return None
-        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_TEXT_BYTES:
-            return None
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read(MAX_TEXT_BYTES))
-    except (OSError, ValueError):
-        return None
+    return None if path.startswith("/dev/") else files.text_of(path, MAX_TEXT_BYTES)
 
 
 def condensed(text: str, budget: Budget) -> Condensed:
@@ -98,7 +87,7 @@ def _one_function(candidates: list[str], budget: Budget) -> tuple[str, bool | No
     """The first that can be read, and whether it is a function with nothing behind it. None if none can be read."""
     for text in candidates:
         with contextlib.suppress(MisreadError):
-            if len(text) < _MAX_QUICK and text.count("|") < _MAX_QUICK_PIPES:
+            if is_small(text):
                 return text, [unit.kind for unit in treesitter.outline(text, budget).units] == ["function"]
     for text in candidates[:2]:
         with contextlib.suppress(UnreadableError):

@@ -89,9 +89,10 @@ class Line:
         readings[1:] = [each for each in readings[1:] if not each[1].unreadable]
         command, result = max(readings, key=lambda pair: pair[1].score)
         plainly_whole = not result.unreadable and "<<" not in command and "\n" not in command
-        if plainly_whole or any(map(_is_partial, self._aliases_in(command))):
-            return command, result, None
-        return command, result, self._check(command)
+        return command, result, None if plainly_whole else self._rejection(command)
+
+    def _rejection(self, command: str) -> Rejection | None:
+        return None if any(map(_is_partial, self._aliases_in(command))) else self._check(command)
 
     def _scan(self, text: str) -> Result:
         gate, config = self.gate, self.gate.config
@@ -117,7 +118,7 @@ class Line:
 
     def _unfinished_by_syntax(self, command: str) -> bool:
         """The outside analyzers are too slow to run again for each line of a heredoc."""
-        rejection = None if any(map(_is_partial, self._aliases_in(command))) else self._check(command)
+        rejection = self._rejection(command)
         return bool(rejection and rejection.unfinished) or self._is_continued(command)
 
     def _is_continued(self, command: str) -> bool:

@@ -25,14 +25,16 @@ from guardsh.tomlfile import read_text
 
 _MAX_CHARACTERS = 30_000  # a longer text is parsed in a child process, which is not for a resident to wait on
 _ENGINE = ("guardsh.flow.", "guardsh.evidence.", "guardsh.rules.")
+_LOADED_LATE = (
+    *("configparser", "subprocess", "guardsh.analyzers.engine", "guardsh.analyzers.settings", "guardsh.session"),
+    *("guardsh.strict", "guardsh.syntax.isolate", "guardsh.syntax.mask", "guardsh.trust"),
+)
 _OWN_TO_A_PROCESS = ("/dev/fd", "/dev/stdin", "/proc/self", "/proc/thread-self")
 
 
 def warm_up() -> None:
     """An import that is cut short could be left half done, so none is left for later."""
-    for name in ("subprocess", "guardsh.strict", "guardsh.syntax.mask", "guardsh.syntax.isolate"):
-        importlib.import_module(name)
-    for name in ("configparser", "guardsh.analyzers.engine", "guardsh.analyzers.settings"):
+    for name in _LOADED_LATE:
         importlib.import_module(name)
     for name in configuration.ANALYZERS:
         analyzers.load(name)

@@ -50,13 +50,14 @@ def run(caller: Caller) -> int:
         bash = Bash(find_bash(gate.config.bash, caller.environment), caller)
         shell = Shell(bash, gate, Rulebook(configuration.rule_folders()))
     except SettingsError as error:
-        options = parse_arguments(caller.arguments)
-        named = caller.arguments[options.first : len(caller.arguments) - len(gate.arguments)]
-        record(gate, "".join(named), refusal(str(error)), "blocked")
         from guardsh.annotation import for_refusal
 
-        for line in filter(None, [for_refusal(refusal(str(error)), caller.environment)]):
-            complain(line)
+        options = parse_arguments(caller.arguments)
+        named = caller.arguments[options.first : len(caller.arguments) - len(gate.arguments)]
+        result = refusal(str(error))
+        record(gate, "".join(named), result, "blocked")
+        if annotation := for_refusal(result, caller.environment):
+            complain(annotation)
         complain(printable(f"guardsh: refused, nothing was run: {error}"))
         return REFUSED
     if shell.runs_nothing:

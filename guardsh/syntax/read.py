@@ -16,6 +16,11 @@ _ISOLATE_PIPES = 256
 _BASHLEX_SECONDS = 1.0
 
 
+def is_small(text: str) -> bool:
+    """Whether tree-sitter may parse it in this process."""
+    return len(text) < _ISOLATE_CHARACTERS and text.count("|") < _ISOLATE_PIPES
+
+
 def read(text: str, budget: Budget) -> Sequence:
     """Raises UnreadableError for text that no reader can account for, and LimitError past a limit."""
     if len(text) > MAX_TEXT_BYTES or len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
@@ -71,7 +76,7 @@ class Reading:
         raise MisreadError(furthest)
 
     def tree_sitter(self, text: str, base: int) -> Outline:
-        if len(text) < _ISOLATE_CHARACTERS and text.count("|") < _ISOLATE_PIPES:
+        if is_small(text):
             return treesitter.outline(text, self._budget)
         from guardsh.syntax.isolate import isolated
 

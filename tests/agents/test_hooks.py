@@ -40,14 +40,6 @@ def decision(answer):
     return kind, answer.get("permissionDecisionReason") or answer.get("reason") or answer.get("agent_message")
 
 
-def approve(box, identifier):
-    child = box.spawn("approve", identifier)
-    child.expect_exact("[y/N]")
-    child.sendline("y")
-    child.expect("Approved")
-    child.close()
-
-
 class TestEveryWay:
     @pytest.fixture
     def way(self, every_way):
@@ -120,7 +112,7 @@ def test_notes_are_shown_with_no_decision(box, agent, command, words):
 
 def test_an_approval_passes_each_hook_of_one_call_once(box):
     data = payload("cursor", box, DANGER)
-    approve(box, decision(call(box, "cursor", data))[1].split()[-1])
+    box.approve(decision(call(box, "cursor", data))[1].split()[-1])
     assert call(box, "cursor", data) == {"permission": "allow"}
     assert call(box, "claude", data) is None
     assert [decision(call(box, agent, data))[0] for agent in ("cursor", "claude")] == ["deny", "deny"]
@@ -193,7 +185,7 @@ def test_an_edit_is_approved_for_its_content_alone(box):
         data = payload("claude", box, "", tool_name="Write", tool_input=tool, permission_mode="dontAsk")
         return decision(call(box, "claude", data))
 
-    approve(box, write("ssh-ed25519 one")[1].split()[-1])
+    box.approve(write("ssh-ed25519 one")[1].split()[-1])
     assert [write("ssh-ed25519 two")[0], write("ssh-ed25519 one")[0]] == ["deny", None]
     assert "ssh-ed25519" not in box.log.read_text()
 

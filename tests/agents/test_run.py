@@ -16,14 +16,6 @@ def run(box, command, *options, **more):
     return done.returncode, json.loads(done.stdout)
 
 
-def approve(box, identifier):
-    person = box.spawn("approve", identifier)
-    person.expect_exact("[y/N]")
-    person.sendline("y")
-    person.expect_exact("Approved")
-    person.close()
-
-
 def is_gone(process):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(int(process))], capture_output=True, text=True).stdout
     return state.strip()[:1] in ("", "Z")
@@ -122,7 +114,7 @@ def test_a_refusal_runs_no_part_and_never_prompts(box):
 
 def test_an_approval_runs_it_once_with_its_nested_calls(box):
     command = f"{GUARDSH} -c 'terraform destroy'; terraform destroy"
-    approve(box, run(box, command)[1]["scan"]["approval_id"])
+    box.approve(run(box, command)[1]["scan"]["approval_id"])
     assert run(box, command)[0] == 0
     assert run(box, command)[0] == 126
     assert box.marker.read_text() == "destroy\n" * 2

@@ -72,13 +72,7 @@ def run(box, arguments, env=AGENT):
 
 
 def approve(box, refusal):
-    child = box.spawn("approve", refusal.split()[-1])
-    child.expect_exact("[y/N]")
-    shown = child.before
-    child.sendline("y")
-    child.expect("Approved")
-    child.close()
-    return shown
+    return box.approve(refusal.split()[-1])
 
 
 def hook(box, command):
